@@ -1,8 +1,8 @@
 keel_layer(library
   SOURCES block_sort.cc comparator_sort.cc convolution.cc custom_call.cc depthwise.cc
           ffi/api.cc ffi/attributes.cc ffi/registry.cc fft.cc fft/line_pass.cc
-          fft/real_spectrum.cc fft/roots.cc gemm.cc key_sort.cc matmul.cc patches.cc
-          signal_filter.cc simd/dispatch.cc tiling.cc top_k.cc transpose.cc
+          fft/real_spectrum.cc fft/roots.cc fft/short_transform.cc gemm.cc key_sort.cc
+          matmul.cc patches.cc signal_filter.cc simd/dispatch.cc tiling.cc top_k.cc transpose.cc
   USES keel_ir
   PRIVATE_USES ffi_headers)
 

@@ -7,7 +7,7 @@
 
 #include "base/status.h"
 #include "library/fft/pass.h"
-#include "library/simd/kernels.h"
+#include "library/fft/short_transform.h"
 
 namespace keel::library {
 namespace {
@@ -25,25 +25,10 @@ constexpr int64_t kMaxElements = int64_t{1} << 48;
 // Fewer lines leave lanes empty, unless a line is cut in two factors.
 constexpr int64_t kEnoughLines = 6;
 
-bool HasOnlySmallPrimes(int64_t length) {
-  for (int factor = 2; factor <= simd::kMaxRadix; ++factor) {
-    while (length % factor == 0) length /= factor;
-  }
-  return length == 1;
-}
-
-int64_t FastLengthAtLeast(int64_t least) {
-  int64_t best = kSaturated;
-  for (int64_t length : {1, 3, 5, 9, 15}) {
-    while (length < least) length *= 2;
-    best = std::min(best, length);
-  }
-  return best;
-}
-
 // The factor for the next pass, so that the passes are few and about alike.
 int64_t NextFactor(const Lines& lines) {
   const int64_t n = lines.length;
+  if (const int64_t large_primes = fft::LargePrimes(n); large_primes > 1) return large_primes;
   if (n <= fft::kMaxPassLength && (lines.outer * lines.inner >= kEnoughLines || n < 128)) return n;
   const double passes = std::max(2.0, std::ceil(std::log2(n) / std::log2(fft::kMaxPassLength)));
   const auto even = static_cast<int64_t>(std::ceil(std::pow(n, 1 / passes)));
@@ -64,7 +49,8 @@ class Chain {
   explicit Chain(Routine& routine) : routine_(routine) {}
 
   void Transform(const Lines& lines, bool inverse) {
-    HasOnlySmallPrimes(lines.length) ? ByFactors(lines, inverse) : ByConvolution(lines, inverse);
+    const bool fits = fft::ConvolutionLength(fft::LargePrimes(lines.length)) <= fft::kMaxPassLength;
+    fits ? ByFactors(lines, inverse) : ByConvolution(lines, inverse);
   }
 
   // Of `rows` lines of n reals, to n / 2 + 1 complex numbers each.
@@ -157,11 +143,11 @@ class Chain {
     return filter;
   }
 
-  // Bluestein's method: 2 j k = j^2 + k^2 - (k - j)^2 makes the transform a convolution.
+  // Bluestein's method, for large primes that are too long for one pass.
   void ByConvolution(const Lines& lines, bool inverse) {
     const int64_t n = lines.length;
     const int64_t stride = lines.inner;
-    const Lines padded = lines.WithLength(FastLengthAtLeast((2 * n) - 1));
+    const Lines padded = lines.WithLength(fft::ConvolutionLength(n));
     const Place chirp = Chirp(n, inverse);
     const Place filter = Filter(chirp, n, padded.length);
     Map(padded, n, [=](const KernelCall& call, const Complex* line, int64_t j) {

@@ -141,6 +141,14 @@ TEST(Fft, LongLines) {
   Check(random, {4200, 3}, 2, false);
 }
 
+TEST(Fft, LargePrimes) {
+  Random random;
+  for (const int64_t length : {257, 25 * 41, 59 * 61, 6 * 67, 2039, 2053, 67 * 71, 4100 * 67})
+    Check(random, {length < 3000 ? 19 : 1, length}, 1, length % 3 == 0);
+  Check(random, {257, 67}, 2, true);
+  Check(random, {2053, 3}, 2, false);
+}
+
 TEST(Fft, RealInverseIgnoresImpossibleImaginaryParts) {
   ExpectTransform<float>(FftKind::kRealInverse, {ir::ElementType::kC64, {2}}, ir::Ints{2},
                          {4, 9, 2, 7}, {3, 1});

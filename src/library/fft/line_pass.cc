@@ -1,10 +1,9 @@
 // Brings a vector's worth of lines into the cache, transforms them, and writes them back.
 #include <bit>
 #include <memory>
-#include <vector>
 
-#include "base/status.h"
 #include "library/fft/pass.h"
+#include "library/fft/short_transform.h"
 #include "library/simd/kernels.h"
 
 namespace keel::library::fft {
@@ -17,16 +16,6 @@ int64_t TwiddleEntries(int64_t length) {
   return simd::kFineTwiddles + CeilDiv(length, simd::kFineTwiddles);
 }
 
-std::vector<uint8_t> Radices(int64_t length) {
-  std::vector<uint8_t> radices;
-  for (; length % 4 == 0; length /= 4) radices.push_back(4);
-  for (uint8_t radix = 2; radix <= simd::kMaxRadix; ++radix) {
-    for (; length % radix == 0; length /= radix) radices.push_back(radix);
-  }
-  KEEL_CHECK(length == 1);
-  return radices;
-}
-
 template <typename T>
 class LineTransformer {
  public:
@@ -37,9 +26,15 @@ class LineTransformer {
         rest_(lines.length / length),
         inner_(lines.inner),
         inverse_(inverse),
-        radices_(Radices(length)),
-        twiddles_(rest_ > 1 ? lines.length : 1) {
-    for (int64_t j = 0; j < length; ++j) roots_.emplace_back(Root(j, length));
+        transform_(length, inverse),
+        twiddles_(rest_ > 1 ? lines.length : 1) {}
+
+  int64_t scratch_bytes() const {
+    return ((4 * transform_.room()) + (2 * TwiddleEntries(length_))) * kMaxVectorBytes;
+  }
+  double group_nanoseconds() const {
+    const int64_t elements = transform_.room() == length_ ? length_ : 2 * transform_.room();
+    return static_cast<double>(kMaxLanes * elements) * (rest_ > 1 ? 4 : 2);
   }
 
   // Lines are numbered by [outer, rest, inner].
@@ -50,11 +45,13 @@ class LineTransformer {
       const Range group = lines.From(first, lanes);
       if (group.size() < lanes) std::fill_n(scratch, 2 * length_ * lanes, T{0});
       Move<true>(in, rest_ * inner_, group, scratch, lanes);
-      T* twiddles = scratch + (4 * length_ * lanes);
-      if (rest_ > 1) WriteTwiddles(group, lanes, twiddles);
-      T* result = kernels.transform_lines(
-          {length_, radices_.data(), reinterpret_cast<const T*>(roots_.data()), inverse_, scratch,
-           scratch + (2 * length_ * lanes), rest_ > 1 ? twiddles : nullptr});
+      const int64_t array_size = 2 * transform_.room() * lanes;
+      T* result = transform_.Run(scratch, scratch + array_size);
+      if (rest_ > 1) {
+        T* twiddles = scratch + (2 * array_size);
+        WriteTwiddles(group, lanes, twiddles);
+        kernels.twiddle_lines(twiddles, length_, result);
+      }
       Move<false>(out, inner_, group, result, lanes);
     }
   }
@@ -118,8 +115,7 @@ class LineTransformer {
   int64_t rest_;
   int64_t inner_;
   bool inverse_;
-  std::vector<uint8_t> radices_;
-  std::vector<std::complex<T>> roots_;
+  ShortTransform<T> transform_;
   Roots twiddles_;
 };
 
@@ -130,20 +126,18 @@ Pass LinePass(const Lines& lines, int64_t length, bool inverse) {
   const auto make = [=](Place from, Place to) {
     constexpr int64_t kLanes = LineTransformer<T>::kMaxLanes;
     const auto transformer = std::make_shared<const LineTransformer<T>>(lines, length, inverse);
-    const double group_nanoseconds =
-        static_cast<double>(kLanes * length) * (length < lines.length ? 4 : 2);
+    const double group_nanoseconds = transformer->group_nanoseconds();
     const int64_t count = lines.elements() / length;
     const Cut cut = {count,
                      kLanes * Cut::IntoChunks(CeilDiv(count, kLanes), group_nanoseconds).step};
-    return MakePhase(
-        {.chunks = cut.count(),
-         .scratch_bytes = ((4 * length) + (2 * TwiddleEntries(length))) * kMaxVectorBytes,
-         .nanoseconds =
-             ToNanoseconds(group_nanoseconds * static_cast<double>(CeilDiv(count, kLanes)))},
-        [=](const KernelCall& call, int64_t chunk) {
-          transformer->Run(from.In<T>(call), cut[chunk], to.In<T>(call),
-                           reinterpret_cast<T*>(call.scratch));
-        });
+    return MakePhase({.chunks = cut.count(),
+                      .scratch_bytes = transformer->scratch_bytes(),
+                      .nanoseconds = ToNanoseconds(group_nanoseconds *
+                                                   static_cast<double>(CeilDiv(count, kLanes)))},
+                     [=](const KernelCall& call, int64_t chunk) {
+                       transformer->Run(from.In<T>(call), cut[chunk], to.In<T>(call),
+                                        reinterpret_cast<T*>(call.scratch));
+                     });
   };
   return {SaturatingMul(lines.elements(), 2 * sizeof(T)), make};
 }

@@ -1,6 +1,7 @@
 // A Fourier transform is a chain of passes, each from one array to the next.
 #pragma once
 
+#include <algorithm>
 #include <complex>
 #include <cstddef>
 #include <cstdint>
@@ -38,8 +39,8 @@ struct Lines {
 
 inline constexpr int64_t kMaxPassLength = 4096;
 
-// Takes the factor `length`, with no prime above simd::kMaxRadix, out of a transform of the lines.
-// What remains to be transformed is [outer, lines.length / length, length * inner].
+// Takes the factor `length` out of a transform of the lines. What remains to be transformed is
+// [outer, lines.length / length, length * inner].
 template <typename T>
 Pass LinePass(const Lines& lines, int64_t length, bool inverse);
 
@@ -57,18 +58,20 @@ Pass ElementPass(const Lines& lines, int64_t input_length, const Function& eleme
     const Cut cut = Cut::IntoChunks(lines.elements(), kElementNanoseconds);
     const auto run = [=](const KernelCall& call, int64_t chunk) {
       const Range range = cut[chunk];
-      int64_t inner = range.begin % lines.inner;
-      int64_t position = range.begin / lines.inner % lines.length;
-      const In* block = from.In<In>(call) +
-                        (range.begin / lines.inner / lines.length * input_length * lines.inner);
-      Out* out = to.In<Out>(call);
-      for (int64_t i = range.begin; i < range.end; ++i) {
-        out[i] = element(call, block + inner, position);
-        if (++inner < lines.inner) continue;
-        inner = 0;
-        if (++position < lines.length) continue;
-        position = 0;
-        block += input_length * lines.inner;
+      // In runs along the innermost dimension, which the compiler can vectorize.
+      const int64_t run_length = lines.inner > 1 ? lines.inner : lines.length;
+      for (int64_t i = range.begin; i < range.end;) {
+        const int64_t count = std::min(range.end - i, run_length - (i % run_length));
+        const int64_t position = i / lines.inner % lines.length;
+        const In* line = from.In<In>(call) + (i % lines.inner) +
+                         (i / lines.inner / lines.length * input_length * lines.inner);
+        Out* __restrict out = to.In<Out>(call) + i;
+        if (lines.inner > 1) {
+          for (int64_t j = 0; j < count; ++j) out[j] = element(call, line + j, position);
+        } else {
+          for (int64_t j = 0; j < count; ++j) out[j] = element(call, line, position + j);
+        }
+        i += count;
       }
     };
     return MakePhase(

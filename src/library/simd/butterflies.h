@@ -94,17 +94,28 @@ void Stage(const LineTransforms<T>& lines, int any_radix, int64_t done, const T*
 }
 
 template <typename T>
-void Twiddle(const LineTransforms<T>& lines, T* data) {
-  const auto entry = [](const T* array, int64_t index) {
-    return Complex<T>{Load(array + (2 * index * kLanes<T>)),
-                      Load(array + (((2 * index) + 1) * kLanes<T>))};
-  };
-  for (int64_t k = 1; k < lines.length; ++k) {
-    const Complex<T> value =
-        entry(data, k) * (entry(lines.twiddles, k % kFineTwiddles) *
-                          entry(lines.twiddles, kFineTwiddles + (k / kFineTwiddles)));
-    Store(data + (2 * k * kLanes<T>), value.re);
-    Store(data + (((2 * k) + 1) * kLanes<T>), value.im);
+KEEL_INLINE Complex<T> LoadElement(const T* lines, int64_t k) {
+  return {Load(lines + (2 * k * kLanes<T>)), Load(lines + (((2 * k) + 1) * kLanes<T>))};
+}
+
+template <typename T>
+KEEL_INLINE void StoreElement(T* lines, int64_t k, const Complex<T>& value) {
+  Store(lines + (2 * k * kLanes<T>), value.re);
+  Store(lines + (((2 * k) + 1) * kLanes<T>), value.im);
+}
+
+template <typename T>
+void ScaleLines(const T* factors, int64_t length, T* data) {
+  for (int64_t k = 0; k < length; ++k)
+    StoreElement(data, k, LoadElement(data, k).Times(factors + (2 * k)));
+}
+
+template <typename T>
+void TwiddleLines(const T* twiddles, int64_t length, T* data) {
+  for (int64_t k = 1; k < length; ++k) {
+    const Complex<T> twiddle = LoadElement(twiddles, k % kFineTwiddles) *
+                               LoadElement(twiddles, kFineTwiddles + (k / kFineTwiddles));
+    StoreElement(data, k, LoadElement(data, k) * twiddle);
   }
 }
 
@@ -121,7 +132,6 @@ T* TransformLines(const LineTransforms<T>& lines) {
     out = in;
     in = written;
   }
-  if (lines.twiddles != nullptr) Twiddle(lines, in);
   const T scale = T{1} / static_cast<T>(lines.length);
   for (int64_t i = 0; lines.inverse && i < 2 * lines.length; ++i)
     Store(in + (i * kLanes<T>), Load(in + (i * kLanes<T>)) * scale);

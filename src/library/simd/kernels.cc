@@ -27,6 +27,8 @@ constexpr FloatKernels<T> kFloatKernels = {
     .add_rows = AddRows<T>,
     .sum_products = SumProducts<T>,
     .transform_lines = TransformLines<T>,
+    .scale_lines = ScaleLines<T>,
+    .twiddle_lines = TwiddleLines<T>,
     .mix_with_mirror = MixWithMirror<T>,
 };
 

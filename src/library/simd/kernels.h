@@ -65,7 +65,7 @@ struct ElementwiseSums {
   bool accumulate;
 };
 
-inline constexpr int kMaxRadix = 31;
+inline constexpr int kMaxRadix = 61;
 inline constexpr int kFineTwiddles = 32;
 
 // The discrete Fourier transforms of as many lines as a vector has lanes.
@@ -78,9 +78,6 @@ struct LineTransforms {
   // Both are [length, real and imaginary part, lane].
   T* data;
   T* spare;
-  // Null, or in the same form: result k is multiplied by entry k % kFineTwiddles, and by entry
-  // kFineTwiddles + k / kFineTwiddles.
-  const T* twiddles;
 };
 
 template <typename T>
@@ -109,6 +106,10 @@ struct FloatKernels {
   void (*sum_products)(const ElementwiseSums<T>&);
   // Returns which of `data` and `spare` holds the result.
   T* (*transform_lines)(const LineTransforms<T>&);
+  // These multiply element k of each line in `data`: by complex number k of `factors`, or by the
+  // line's own entries k % kFineTwiddles and kFineTwiddles + k / kFineTwiddles of `twiddles`.
+  void (*scale_lines)(const T* factors, int64_t length, T* data);
+  void (*twiddle_lines)(const T* twiddles, int64_t length, T* data);
   // On complex numbers: out[i] = m + factors[i] * (values[i] - m), where m = conj(mirror[-i]).
   void (*mix_with_mirror)(const T* values, const T* mirror, const T* factors, int64_t count,
                           T* out);
