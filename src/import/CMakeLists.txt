@@ -7,7 +7,8 @@ keel_layer(import
           convert/attributes.cc convert/context.cc convert/converter.cc convert/custom_call.cc
           convert/lowerings.cc convert/module.cc convert/shardings.cc convert/symbols.cc
           outline/hlo.cc outline/outline.cc outline/stablehlo.cc
-          expand/array.cc expand/batch_norm.cc expand/linear_algebra.cc expand/random.cc
+          expand/array.cc expand/batch_norm.cc expand/cholesky.cc expand/eigh.cc
+          expand/matrices.cc expand/qr.cc expand/random.cc expand/triangular_solve.cc
           text/attributes.cc text/document.cc text/numbers.cc text/operations.cc
           text/pretty_forms.cc text/scanner.cc text/shardings.cc text/types.cc
   USES keel_ir PRIVATE_USES pjrt_headers)

@@ -158,9 +158,9 @@ ir::Values Array::Corner(int64_t dimension, Array index) const {
   return starts;
 }
 
-Array Array::At(int64_t dimension, Array index) const {
+Array Array::At(int64_t dimension, Array index, int64_t width) const {
   ir::Ints sizes = dims();
-  sizes[dimension] = 1;
+  sizes[dimension] = width;
   return scope_->Wrap(scope_->builder().DynamicSlice(value_, Corner(dimension, index), sizes));
 }
 

@@ -71,8 +71,8 @@ class Array {
   Array Transposed() const;
   Array Adjoint() const { return Transposed().Conjugate(); }
   Array Slice(int64_t dimension, int64_t start, int64_t limit) const;
-  // The slice of width 1 at a scalar index, and this with that slice replaced.
-  Array At(int64_t dimension, Array index) const;
+  // The slice at a scalar index, and this with that slice replaced.
+  Array At(int64_t dimension, Array index, int64_t width = 1) const;
   Array With(int64_t dimension, Array index, Array slice) const;
 
   // These keep the dimensions, with size 1.
