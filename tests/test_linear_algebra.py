@@ -77,6 +77,34 @@ def test_a_zero_pivot_or_a_nan_spoils_only_the_rows_that_depend_on_it(size, side
     assert not np.isfinite(x[:, ~before]).any()
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+@pytest.mark.parametrize("size", [6, 40])
+def test_scales_that_span_the_range_of_floats_cost_no_accuracy(size, dtype):
+    a = np.tril(normal((size, size), dtype)) / size + np.eye(size, dtype=dtype)
+    x = normal((size, 20), dtype, seed=1)
+    extreme = np.finfo(dtype).max ** 0.7
+    scales = np.resize([extreme, 1, 1 / extreme], (size, 1)).astype(extreme.dtype)
+    for transpose, used in [("NO_TRANSPOSE", a), ("TRANSPOSE", a.T)]:
+        b = used @ x
+        stored = np.transpose if transpose == "TRANSPOSE" else np.asarray
+        assert_close(solve(stored(scales * used), scales * b, transpose=transpose), x)
+        assert_close(solve(stored(used * scales.T), b, transpose=transpose) * scales, x)
+
+
+def test_a_zero_pivot_of_a_transposed_matrix_spares_the_rows_that_are_solved_before_it():
+    a, b = np.tril(normal((8, 8))) / 8 + np.eye(8, dtype=np.float32), normal((8, 9), seed=1)
+    healthy = solve(a, b, transpose="TRANSPOSE")
+    a[3, 3] = 0
+    assert_close(solve(a, b, transpose="TRANSPOSE")[4:], healthy[4:])
+
+
+def test_an_inverse_that_overflows_does_not_spoil_a_finite_solution():
+    a = np.eye(8, dtype=np.float32) - np.float32(1e10) * np.eye(8, k=-1, dtype=np.float32)
+    b = np.zeros((8, 8), np.float32)
+    b[-1] = 3
+    assert_array_equal(solve(a, b), b)
+
+
 def test_many_right_sides_are_rounded_in_the_order_that_stablehlo_test_data_has():
     a, b = np.triu(normal((8, 8))), normal((10, 8), seed=1)
     scaled, inverse = a / a.diagonal(), np.eye(8, dtype=np.float32)

@@ -1,5 +1,8 @@
 // Solves triangular systems by blocks, so that most of the arithmetic is matrix products.
 
+#include <functional>
+#include <limits>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -56,11 +59,19 @@ Array TriangleTimes(Array t, bool lower, Array x) {
   return ZeroUnless(is_used, terms).Sum({2}).Reshape(x.dims());
 }
 
+// NaN in place of the pivots whose quotients might underflow unnoticed.
+Array Moderate(Array pivots) {
+  const Array size = pivots.Abs();
+  const double limit = size.element() == ir::ElementType::kF32 ? 0x1p32 : 0x1p256;
+  return Where((size > size.Like(1 / limit)) & (size < size.Like(limit)), pivots,
+               size.Like(std::numeric_limits<double>::quiet_NaN()));
+}
+
 // Row by row, on columns scaled to a unit diagonal. Other orders are as accurate, but this one
 // rounds as XLA does, and StableHLO's test data holds XLA's results.
 Array Inverse(Array t, bool lower) {
   const int64_t size = t.dims()[kRows];
-  const Array diagonal = Diagonal(t);
+  const Array diagonal = Moderate(Diagonal(t));
   const Array scaled = (t / diagonal).Transposed();
   const Array inverse = t.scope().For(size, {Identity(t)}, [&](Array step, const Arrays& now) {
     const Array j = Turn(step, size, lower);
@@ -69,6 +80,16 @@ Array Inverse(Array t, bool lower) {
     return Arrays{now[0].With(kRows, j, now[0].At(kRows, j) - taken)};
   })[0];
   return inverse / diagonal.Transposed();
+}
+
+// An inverse can leave the range of floats where the solution does not. Substitution then gives
+// the elements that were lost.
+Array SolveByInverse(Array t, Array inverse, bool lower, Array b) {
+  const Array x = TriangleTimes(inverse, lower, b);
+  const auto is_lost = [&] { return ~IsFinite(x); };
+  return x.scope().If(
+      is_lost().Any({0, kRows, kColumns}),
+      [&] { return Where(is_lost(), Substitute(t, lower, b), x); }, x);
 }
 
 // The blocks on the diagonal of each matrix, one above the other.
@@ -97,13 +118,18 @@ Array SolvePanel(const System& system, Interval panel, Array b) {
 
   // Inverting a block costs as much as solving for that many right sides. With more of them, it
   // pays: all blocks are inverted side by side, and each then takes one pass over its rows.
-  const bool inverts = b.dims()[kColumns] >= block_size;
-  const Array blocks = DiagonalBlocks(stored, block_size);
-  Array solvers = blocks.Reshape({b.dims()[0] * count, block_size, block_size});
-  if (inverts) solvers = Inverse(solvers, system.is_stored_lower);
-  solvers = system.Oriented(solvers).Reshape(blocks.dims());
-  const auto solve_block = inverts ? TriangleTimes : Substitute;
-  if (count == 1) return solve_block(solvers, lower, b);
+  const Array stacked = DiagonalBlocks(stored, block_size);
+  const Array apart = stacked.Reshape({b.dims()[0] * count, block_size, block_size});
+  const auto restacked = [&](Array each) { return system.Oriented(each).Reshape(stacked.dims()); };
+  const Array blocks = restacked(apart);
+  std::optional<Array> inverses;
+  if (b.dims()[kColumns] >= block_size)
+    inverses = restacked(Inverse(apart, system.is_stored_lower));
+  const auto solve_block = [&](const auto& block_of, Array rest) {
+    return inverses ? SolveByInverse(block_of(blocks), block_of(*inverses), lower, rest)
+                    : Substitute(block_of(blocks), lower, rest);
+  };
+  if (count == 1) return solve_block(std::identity(), b);
 
   // Rows that are still open hold zeros, and so add nothing to the product.
   const Array size = row.LikeBits(block_size);
@@ -114,7 +140,7 @@ Array SolvePanel(const System& system, Interval panel, Array b) {
     const Array first = Turn(step, count, lower) * size;
     const auto block_of = [&](Array array) { return array.At(kRows, first, block_size); };
     const Array rest = block_of(b) - MatMul(block_of(t), now[0]);
-    return Arrays{now[0].With(kRows, first, solve_block(block_of(solvers), lower, rest))};
+    return Arrays{now[0].With(kRows, first, solve_block(block_of, rest))};
   })[0];
   return x.Slice(kRows, 0, panel.size());
 }
