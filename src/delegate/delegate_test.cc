@@ -104,6 +104,26 @@ TEST(Delegate, DestroysOnceAfterTheWorkAndStillAnswersGetters) {
       "");
 }
 
+// The first buffer holds shutdown up, so that the second is destroyed when it is under way.
+TEST(Delegate, FreesABufferThatIsDestroyedDuringShutdown) {
+  const RawClient client = *RawClient::Create(Wrapped());
+  PJRT_Buffer* first = *client.ToDevice(Filled(1), 0);
+  PJRT_Buffer* second = *client.ToDevice(Filled(2), 0);
+  const auto destroy_after = [&](int milliseconds, PJRT_Buffer* buffer) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+    EXPECT_TRUE(client.Destroy(buffer).ok());
+  };
+  const std::string log = LogOf("frees_slowly", [&] {
+    const std::jthread early(destroy_after, 0, first);
+    const std::jthread late(destroy_after, 300, second);
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    EXPECT_TRUE(ShutDownAll());
+  });
+  EXPECT_THAT(log,
+              ContainsRegex("^(vendor: Buffer_(Destroy|Delete)\n){2}vendor: Client_Destroy\n$"));
+  EXPECT_TRUE(client.Destroy().ok());
+}
+
 TEST(Delegate, LeaksAClientWhoseWorkDoesNotDrain) {
   const Variable patience("KEEL_DELEGATE_DRAIN", "1ms");
   const RawClient client = *RawClient::Create(Wrapped());

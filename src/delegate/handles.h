@@ -62,7 +62,6 @@ struct Handle {
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
 
-  void DestroyAtVendor() const;
   // Frees what it holds on the device.
   void DeleteAtVendor() const;
 
@@ -83,7 +82,16 @@ std::shared_ptr<Handle> Register(Kind kind, void* pointer, Session& session);
 std::shared_ptr<Handle> Find(Kind kind, const void* pointer);
 // Returns whether it was known. The object is destroyed when the last call lets go of it.
 bool Unregister(Kind kind, const void* pointer);
-std::vector<std::shared_ptr<Handle>> HandlesOf(const Session& session);
+
+// The objects of a session that the vendor has yet to destroy.
+struct Remains {
+  std::vector<std::shared_ptr<Handle>> held;
+  // Unregistered, but let go of too late to reach the vendor. The caller destroys them.
+  std::vector<std::pair<Kind, void*>> abandoned;
+};
+// For when `Session::Touch` gives no more leases.
+Remains CollectRemains(const Session& session);
+void DestroyAtVendor(Kind kind, void* pointer);
 
 // The object that a call is about, which every struct has after its size and its extensions.
 inline constexpr size_t kSubjectOffset = sizeof(size_t) + sizeof(void*);

@@ -134,12 +134,13 @@ void Session::DestroyAll(Occasion occasion) {
   objects_.Close();
   objects_.AwaitEmpty(kMaxTimeout);
   const CudaGuard guard;
-  const std::vector<std::shared_ptr<Handle>> handles = HandlesOf(*this);
-  for (const auto& handle : handles) KeepAnswers(*handle);
+  const Remains remains = CollectRemains(*this);
+  for (const auto& handle : remains.held) KeepAnswers(*handle);
   answers_kept_.Set(absl::OkStatus());
-  for (const auto& handle : handles) {
+  for (const auto& [kind, pointer] : remains.abandoned) DestroyAtVendor(kind, pointer);
+  for (const auto& handle : remains.held) {
     if (occasion == Occasion::kExit) {
-      handle->DestroyAtVendor();
+      DestroyAtVendor(handle->kind, handle->pointer);
     } else {
       handle->DeleteAtVendor();
       emptied_.push_back(handle->pointer);

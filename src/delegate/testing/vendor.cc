@@ -116,6 +116,7 @@ PJRT_Error* OnReady(PJRT_Event_OnReady_Args* args) {
 PJRT_Error* DestroyBuffer(PJRT_Buffer_Destroy_Args* args) {
   Note("Buffer_Destroy");
   if (Has("needs_client_to_free") && open_clients == 0) std::abort();
+  if (Has("frees_slowly")) std::this_thread::sleep_for(600ms);
   return Engine().PJRT_Buffer_Destroy(args);
 }
 
