@@ -18,9 +18,13 @@ function(keel_headers_from_wheel target distribution folder)
 endfunction()
 
 keel_headers_from_wheel(pjrt_headers xla-cpu-pjrt xla_plugins/xla_cpu_pjrt/include)
-keel_headers_from_wheel(ffi_headers jaxlib jaxlib/include)
 
 if(KEEL_BUILD_TESTS)
+  keel_headers_from_wheel(ffi_headers jaxlib jaxlib/include)
+  if(KEEL_SANITIZE MATCHES undefined)
+    # Handlers call Keel's entries under XLA's names for the same structs.
+    target_compile_options(ffi_headers INTERFACE -fno-sanitize=function)
+  endif()
   find_package(GTest REQUIRED)
   enable_testing()
 endif()

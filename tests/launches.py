@@ -46,6 +46,14 @@ def endless():
     return _until_two(np.float32(0))
 
 
+def endless_effects():
+    def body(x):
+        jax.debug.callback(lambda: None, ordered=True)
+        return jnp.cos(x)
+
+    return jax.jit(lambda x: lax.while_loop(lambda x: x < 2, body, x))(0.0)
+
+
 @contextlib.contextmanager
 def fails(pattern):
     """JAX raises one status as either type, depending on its dispatch path."""

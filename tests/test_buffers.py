@@ -1,5 +1,7 @@
 """Arrays of every type and shape on their way in and out: NumPy, DLPack, memory kinds, layouts."""
 
+import time
+
 import jax
 import jax.numpy as jnp
 import ml_dtypes
@@ -9,6 +11,8 @@ from jax import lax
 from jax.experimental.layout import Format, Layout
 from jax.sharding import SingleDeviceSharding
 from numpy.testing import assert_array_equal
+
+from launches import on_host
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 NARROW_FLOATS = [
@@ -115,3 +119,12 @@ def test_a_tiled_layout_is_refused_by_name():
     tiled = Format(Layout((0, 1, 2), ((8, 128),)), SingleDeviceSharding(jax.devices()[0]))
     with pytest.raises(jax.errors.JaxRuntimeError, match=r"UNIMPLEMENTED.*has tiles"):
         jax.jit(lambda x: x + 1, out_shardings=tiled)(X)
+
+
+def test_an_array_that_was_read_while_pending_gives_a_memoryview():
+    def slowly(value):
+        time.sleep(0.3)
+        return value
+
+    x = jax.jit(lambda x: on_host(slowly, x))(np.arange(3, dtype=np.float32))
+    assert np.asarray(x).tolist() == memoryview(x).tolist() == [0, 1, 2]

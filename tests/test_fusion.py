@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax import lax
 from numpy.testing import assert_array_equal
 
 ODD_SIZES = [3, 5, 11, 19, 35, 67, 131]
@@ -102,3 +103,26 @@ def test_only_independent_scatters_run_side_by_side(dependent):
         compiled(segments, rows), sums(sum_by, segments, rows), strict=True
     ):
         assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("shape", [(5, 1), (1, 7), (4, 1, 3), (1,)])
+def test_a_value_beside_its_argmax_over_one_element_is_kept(shape):
+    def both(x):
+        y = x @ x.T @ x if x.ndim == 2 else jnp.sort(x)
+        return y, jnp.argmax(y, shape.index(1))
+
+    x = np.arange(1, 1 + np.prod(shape), dtype=np.float32).reshape(shape)
+    y, index = jax.jit(both)(x)
+    assert_array_equal(y, both(x)[0])
+    assert not index.any()
+
+
+@pytest.mark.parametrize(
+    ("shape", "window"), [((4096, 4096), (51, 51)), ((4_000_000,), (100_000,))]
+)
+def test_a_sliding_maximum_keeps_few_partial_results(shape, window):
+    def sliding(x):
+        return lax.reduce_window(x, -np.inf, lax.max, window, [1] * len(shape), "SAME")
+
+    compiled = jax.jit(sliding).lower(jax.ShapeDtypeStruct(shape, np.float32)).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes <= 4 * np.prod(shape) + (16 << 20)

@@ -6,14 +6,16 @@ import os
 import signal
 import sys
 import threading
+import time
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental import io_callback
 
 import keel
-from launches import endless, fails, on_host, wait_until
+from launches import endless, endless_effects, fails, on_host, wait_until
 from processes import in_new_process
 
 
@@ -104,6 +106,50 @@ def test_a_training_loop_that_waits_for_memory_keeps_them_too():
             parameters, _ = step(parameters)
             steps += 1
     assert np.asarray(parameters).tolist() == [steps] * 3
+
+
+@in_new_process()
+def test_a_training_loop_with_effects_keeps_its_parameters_wherever_the_press_falls():
+    def update(x):
+        jax.debug.callback(lambda: None)
+        return x + 1
+
+    step = jax.jit(update, donate_argnums=0)
+    parameters = step(jnp.zeros(3))
+    for _ in range(8):
+        with interrupted():
+            while True:
+                parameters = step(parameters)
+        assert np.asarray(parameters)[0] > 0
+        jax.effects_barrier()
+
+
+@in_new_process()
+def test_the_effects_of_calls_that_have_returned_survive():
+    saved, go_on = [], threading.Event()
+    save = jax.jit(lambda x: io_callback(lambda x: saved.append(int(x)), None, x))
+    late = jax.jit(lambda x: on_host(lambda value: go_on.wait() * value, x))(1)
+    for step in range(3):
+        save(late + step)
+    del late
+    with interrupted():
+        time.sleep(60)
+    time.sleep(0.5)
+    go_on.set()
+    jax.effects_barrier()
+    assert sorted(saved) == [1, 2, 3]
+
+
+@in_new_process()
+def test_a_second_press_stops_endless_effects_and_the_next_call_works():
+    endless_effects()
+    for _ in range(2):
+        with interrupted():
+            jax.effects_barrier()
+    seen = []
+    jax.jit(lambda: jax.debug.callback(lambda: seen.append(1), ordered=True))()
+    jax.effects_barrier()
+    assert seen == [1]
 
 
 @in_new_process()

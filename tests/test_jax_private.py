@@ -10,12 +10,12 @@ import jax.extend.backend
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax import lax
+from jax.experimental.buffer_callback import buffer_callback
 from numpy.testing import assert_allclose, assert_array_equal
 
 import keel
 from keel import _jax_private
-from launches import on_host
+from launches import endless_effects, fails, on_host
 from processes import in_new_process
 
 
@@ -76,14 +76,33 @@ def test_handlers_registered_later_reach_keel():
 
 @in_new_process()
 def test_cancelled_effects_do_not_stand_in_the_way_of_a_new_client():
-    def body(x):
-        jax.debug.callback(lambda: None, ordered=True)
-        return jnp.cos(x)
-
-    jax.jit(lambda x: lax.while_loop(lambda x: x < 2, body, x))(0.0)
+    endless_effects()
     keel.shutdown()
     jax.extend.backend.clear_backends()
     assert jnp.arange(4).sum() == 6
+
+
+@in_new_process()
+def test_a_barrier_reports_stopped_effects_once():
+    endless_effects()
+    keel.cancel()
+    with fails("CANCELLED"):
+        jax.effects_barrier()
+    jax.effects_barrier()
+
+
+def test_a_buffer_callback_is_told_that_there_is_no_stream():
+    call = buffer_callback(lambda context, _: context.stream, jax.ShapeDtypeStruct((), np.int32))
+    with fails("a CPU device has no stream"):
+        jax.jit(call)().block_until_ready()
+
+
+def test_compiling_can_be_refused(monkeypatch):
+    compiler = _jax_private._compiler
+    monkeypatch.setattr(compiler, "compile_or_get_cached", compiler.compile_or_get_cached)
+    _jax_private.refuse_to_compile(lambda: jax.devices()[0].client, "not now")
+    with fails("not now"):
+        jax.jit(lambda x: x + 1)(1.0)
 
 
 def test_a_lowered_function_gives_its_bytecode():

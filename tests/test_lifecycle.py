@@ -2,7 +2,9 @@
 
 import atexit
 import contextlib
+import gc
 import os
+import signal
 import threading
 import time
 import warnings
@@ -13,11 +15,10 @@ import jax.extend.backend
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax import lax
 from numpy.testing import assert_array_equal
 
 import keel
-from launches import endless, fails, on_host, wait_until
+from launches import bytes_in_use, endless, endless_effects, fails, on_host, wait_until
 from processes import in_new_process
 
 kept_until_exit = []
@@ -43,6 +44,50 @@ def test_a_deadline_ends_a_loop():
     with fails("DEADLINE_EXCEEDED.*500ms"):
         endless().block_until_ready()
     assert jnp.arange(4).sum() == 6
+
+
+def never_returns(x):
+    threading.Event().wait()
+
+
+@in_new_process(KEEL_EXECUTION_TIMEOUT="300ms", warns="still running")
+def test_a_deadline_releases_the_caller_of_a_callback_that_never_returns():
+    with fails("DEADLINE_EXCEEDED"):
+        jax.jit(lambda x: on_host(never_returns, x))(1.0).block_until_ready()
+    assert jax.jit(lambda x: on_host(np.negative, x))(1.0) == -1
+
+
+@in_new_process(KEEL_DEVICE_MEMORY="1MiB")
+def test_a_callback_that_returns_after_it_was_given_up_frees_its_memory():
+    entered, go_on = threading.Event(), threading.Event()
+
+    def late(x):
+        entered.set()
+        go_on.wait()
+        return np.asarray(x) + 1
+
+    call = jax.jit(lambda x: on_host(late, x))
+    result = call(np.zeros(1000, np.float32))
+    entered.wait()
+    keel.cancel()
+    with fails("CANCELLED"):
+        result.block_until_ready()
+    del result, call
+    jax.clear_caches()
+    go_on.set()
+    wait_until(lambda: gc.collect() + 1 and bytes_in_use(jax.devices()[0]) == 0)
+
+
+@in_new_process(prints="3\n")
+def test_a_callback_in_flight_can_still_compute_during_a_shutdown():
+    def report(x):
+        time.sleep(0.2)
+        print(total(x))
+
+    total = jax.jit(jnp.sum)
+    total(jnp.arange(3))
+    jax.jit(lambda x: jax.debug.callback(report, x))(jnp.arange(3))
+    keel.shutdown()
 
 
 @in_new_process(KEEL_NUM_THREADS=3)
@@ -79,13 +124,22 @@ def test_exit_waits_for_a_short_callback_and_cancels_a_loop():
     jax.jit(lambda: jax.debug.callback(report))()
 
 
-@in_new_process(warns="still running at exit")
-def test_exit_cancels_a_loop_of_callbacks():
-    def body(x):
-        jax.debug.callback(lambda: None, ordered=True)
-        return jnp.cos(x)
+@in_new_process(prints="saved\n", warns="waiting for computations with effects")
+def test_exit_waits_for_a_slow_effect():
+    def save():
+        time.sleep(3.5)
+        print("saved")
 
-    kept_until_exit.append(jax.jit(lambda x: lax.while_loop(lambda x: x < 2, body, x))(0.0))
+    jax.jit(lambda: jax.debug.callback(save))()
+
+
+@in_new_process(warns="cancelled at exit")
+def test_ctrl_c_ends_an_exit_that_waits_for_a_loop_of_callbacks():
+    kept_until_exit.append(endless_effects())
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT))
+    timer.daemon = True
+    timer.start()
 
 
 @in_new_process(prints="6\n")
@@ -103,6 +157,8 @@ def test_a_forked_child_reads_results_and_is_told_why_it_cannot_compute():
         assert_array_equal(finished, [4, 4])
         with fails("fork"):
             double(finished)
+        with fails("fork"):
+            jnp.tanh(finished)  # Which must be compiled.
         with fails("fork"):
             running.block_until_ready()
         del finished, running

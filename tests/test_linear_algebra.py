@@ -98,21 +98,19 @@ def test_a_zero_pivot_of_a_transposed_matrix_spares_the_rows_that_are_solved_bef
     assert_close(solve(a, b, transpose="TRANSPOSE")[4:], healthy[4:])
 
 
-def test_an_inverse_that_overflows_does_not_spoil_a_finite_solution():
+def test_a_matrix_whose_inverse_overflows_has_a_finite_solution():
     a = np.eye(8, dtype=np.float32) - np.float32(1e10) * np.eye(8, k=-1, dtype=np.float32)
     b = np.zeros((8, 8), np.float32)
     b[-1] = 3
     assert_array_equal(solve(a, b), b)
 
 
-def test_many_right_sides_are_rounded_in_the_order_that_stablehlo_test_data_has():
-    a, b = np.triu(normal((8, 8))), normal((10, 8), seed=1)
-    scaled, inverse = a / a.diagonal(), np.eye(8, dtype=np.float32)
-    for j in reversed(range(8)):
-        inverse[j] -= sum(scaled[j, k] * inverse[k] for k in range(j + 1, 8))
-    inverse /= a.diagonal()[:, None]
-    expected = sum(b[:, k, None] * inverse[k] for k in range(8))
-    assert_array_equal(solve(a, b, left=False, lower=False), expected)
+@pytest.mark.parametrize(("size", "sides"), [(8, 1), (8, 10), (16, 64), (150, 200)])
+def test_each_equation_of_a_solve_holds_as_closely_as_after_substitution(size, sides):
+    a = np.tril(normal((size, size))) + np.float32(size / 16) * np.eye(size, dtype=np.float32)
+    b = np.float32(np.float64(a) @ normal((size, sides), seed=1))
+    x = np.float64(solve(a, b))
+    assert np.max(abs(a @ x - b) / (abs(a) @ abs(x))) < 4 * np.finfo(np.float32).eps
 
 
 @pytest.mark.parametrize("left", [True, False])
@@ -182,6 +180,20 @@ def test_eigh(size, dtype, lower):
     assert_close(adjoint(vectors) @ vectors, np.broadcast_to(np.eye(size), given.shape))
     triangle = np.tril if lower else lambda x, k: np.triu(x, -k)
     assert_close(triangle(vectors * ours[:, None] @ adjoint(vectors), -1), triangle(given, -1))
+
+
+@pytest.mark.parametrize(("size", "dtype"), [(405, "float32"), (120, "complex64")])
+def test_the_error_of_eigh_does_not_grow_with_the_number_of_rotations(size, dtype):
+    given = normal((size, size), dtype)
+    given += adjoint(given)
+    wide = given.astype(np.result_type(dtype, np.float64))
+    exact = np.linalg.eigvalsh(wide)
+    vectors, values = run_call("Eigh", [given], [given, given[0].real], "1,1,15,1e-6")
+    vectors = vectors.astype(wide.dtype)
+    eps, norm = np.finfo(dtype).eps, abs(exact).max()
+    assert abs(values - exact).max() < 8 * eps * norm
+    assert abs(adjoint(vectors) @ vectors - np.eye(size)).max() < 8 * eps
+    assert abs(wide @ vectors - vectors * values).max() < 8 * eps * norm
 
 
 @pytest.mark.parametrize(("size", "sides"), [(1 << 30, 1 << 30), (16, 1 << 56), (1 << 20, 1)])

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import functools
 import os
 import re
+import sys
+import time
+import weakref
 from typing import Any
 
 from keel import _jax_private
 from keel._library import capsule_address, delegate_to, library, library_path, vendor_path
 
 NAME = "keel"
+_FORKED = (
+    "FAILED_PRECONDITION: this process was made by fork() from the one that created the Keel "
+    "client, and has none of the threads that compile for it. Start it with multiprocessing's "
+    '"spawn" or "forkserver" method, or fork before the first computation.'
+)
+_SECONDS_BEFORE_NOTICE = 2
 
 _device_count: int | None = None
 _wrapped: set[str] = set()
@@ -54,6 +64,7 @@ def _create_client() -> Any:
 
     if vendor := vendor_path():
         client = _jax_private.make_client(NAME, delegate_to(path=vendor), {})
+        _guard_forks(client)
         if client.platform not in platforms:
             _jax_private.answer_to(client, NAME, client.platform)
         return client
@@ -62,11 +73,18 @@ def _create_client() -> Any:
 
     client = _jax_private.make_client(NAME, library_path(), _create_options() | _job_options())
     _prepare_process()
+    _guard_forks(client)
     _interrupt.start_watcher(client)
     if "cpu" not in platforms:
         _jax_private.answer_to(client, NAME, "cpu")
     _device_count = client.device_count()
     return client
+
+
+def _guard_forks(client: Any) -> None:
+    """jaxlib compiles on threads of its own, and in a child it would wait for them for ever."""
+    refuse = functools.partial(_jax_private.refuse_to_compile, weakref.ref(client), _FORKED)
+    os.register_at_fork(after_in_child=refuse)
 
 
 def _create_options() -> dict[str, int | str]:
@@ -90,12 +108,27 @@ def _prepare_process() -> None:
     from keel import _ffi
 
     _ffi.share_handlers()
+    _jax_private.report_stopped_effects_once()
     atexit.register(_before_exit, _ShutdownWhenDropped())
 
 
 def _before_exit(_: _ShutdownWhenDropped) -> None:
-    """Runs before JAX's own exit handler, which waits for callbacks without a limit."""
+    """Runs before JAX's own exit handler, which would wait for more than the effects."""
+    if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) or hasattr(sys, "ps1"):
+        with contextlib.suppress(KeyboardInterrupt):
+            _await_effects()
     _jax_private.forget_cancelled_effects(all_ended=library().KeelDrainHostCalls())
+
+
+def _await_effects() -> None:
+    notice_at: float | None = time.monotonic() + _SECONDS_BEFORE_NOTICE
+    while library().KeelHasPendingEffects():
+        if notice_at is not None and time.monotonic() > notice_at:
+            notice_at = None
+            print(
+                "keel: waiting for computations with effects. Ctrl-C stops them.", file=sys.stderr
+            )
+        time.sleep(0.01)
 
 
 class _ShutdownWhenDropped:

@@ -40,7 +40,8 @@ class _TypeInfo(ctypes.Structure):
 
 
 def share_handlers() -> None:
-    _jax_private.wrap_host_callbacks(_with_row_major_results)
+    _jax_private.wrap_host_callbacks(_as_host_callback)
+    _jax_private.explain_missing_stream()
     _jax_private.observe_ffi(_register_handler, _register_type)
 
 
@@ -68,12 +69,14 @@ def _register_type(name: str, registration: Any) -> None:
             raise ValueError(f"the FFI type {name!r} is already registered with another id")
 
 
-def _with_row_major_results(callback: Callable[..., Any]) -> Callable[..., Any]:
-    """jaxlib's handler transposes other results with state that it offers to no plugin."""
+def _as_host_callback(callback: Callable[..., Any]) -> Callable[..., Any]:
+    say_entered = ctypes.PYFUNCTYPE(None)(("KeelCallbackEntered", library()))  # Keeps the GIL.
 
     @functools.wraps(callback)
     def call(*args: Any) -> Any:
+        say_entered()
         results = callback(*args)
+        # jaxlib's handler transposes other results with state that it offers to no plugin.
         return tuple(map(_row_major, results)) if isinstance(results, tuple) else results
 
     return call

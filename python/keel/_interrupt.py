@@ -14,6 +14,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from keel import _jax_private
@@ -28,14 +29,35 @@ _client: Callable[[], Any]
 def start_watcher(client: Any) -> None:
     global _watcher, _has_new_client, _client
     _client = weakref.ref(client)
-    if _jax_private.deletes_donated_arguments():
-        library().KeelPostponeInterrupts(ctypes.pythonapi.Py_AddPendingCall)
+    library().KeelHoldInterrupts(
+        ctypes.pythonapi.Py_AddPendingCall,
+        ctypes.pythonapi.PyErr_CheckSignals,
+        _position_callback,
+        _jax_private.deletes_donated_arguments(),
+    )
     _renew_hook()
     with _lock:
         _has_new_client = True
         if _watcher is None or not _watcher.is_alive():
             _watcher = threading.Thread(target=_watch, name="keel-interrupt", daemon=True)
             _watcher.start()
+
+
+def _position() -> int:
+    """A number for the instruction that the main thread is at, or 0 if JAX is on its stack."""
+    frame = top = sys._getframe().f_back
+    while frame is not None:
+        if _belongs_to_jax(frame):
+            return 0
+        frame = frame.f_back
+    return id(top) + top.f_lasti if top else 0
+
+
+_position_callback = ctypes.CFUNCTYPE(ctypes.c_int64)(_position)
+
+
+def _belongs_to_jax(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("jax.")
 
 
 def join_watcher() -> None:
@@ -77,7 +99,7 @@ def _release_arrays_in_traceback() -> None:
     entry = error.__traceback__ if isinstance(error, KeyboardInterrupt) else None
     while entry is not None:
         frame, entry = entry.tb_frame, entry.tb_next
-        if str(frame.f_globals.get("__name__")).startswith("jax."):
+        if _belongs_to_jax(frame):
             with contextlib.suppress(RuntimeError):  # The frame is still running.
                 frame.clear()
                 _ = frame.f_locals  # Before Python 3.13, refreshes a copy of the variables.

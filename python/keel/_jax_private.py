@@ -10,6 +10,7 @@ import jax
 
 # Untyped, so that a check of Keel does not depend on the version of JAX.
 _bridge: Any = importlib.import_module("jax._src.xla_bridge")
+_compiler: Any = importlib.import_module("jax._src.compiler")
 _distributed: Any = importlib.import_module("jax._src.distributed")
 _dispatch: Any = importlib.import_module("jax._src.dispatch")
 _mlir: Any = importlib.import_module("jax._src.interpreters.mlir")
@@ -138,8 +139,51 @@ def observe_ffi(
     _xla_client.register_custom_call_handler("cpu", register_handler)
 
 
+def explain_missing_stream() -> None:
+    """jaxlib keeps only the code of the error that a plugin gives it for `ctx.stream`."""
+    context = _jaxlib.ffi.ExecutionContext
+    stream = context.stream
+
+    def get(self: Any) -> Any:
+        try:
+            return stream.__get__(self)
+        except jax.errors.JaxRuntimeError as error:
+            if str(error).strip(": ") != "UNIMPLEMENTED":
+                raise
+        raise jax.errors.JaxRuntimeError(
+            "UNIMPLEMENTED: XLA FFI GPU context is not available: a CPU device has no stream"
+        )
+
+    context.stream = property(get, doc=stream.__doc__)
+
+
+def refuse_to_compile(client: Callable[[], Any], message: str) -> None:
+    compile_or_get_cached = _compiler.compile_or_get_cached
+
+    def refuse(backend: Any, *args: Any, **kwargs: Any) -> Any:
+        if backend is client():
+            raise jax.errors.JaxRuntimeError(message)
+        return compile_or_get_cached(backend, *args, **kwargs)
+
+    _compiler.compile_or_get_cached = refuse
+
+
+def report_stopped_effects_once() -> None:
+    """JAX would raise the error of a stopped call at each later barrier, and at exit."""
+    wait = _dispatch.RuntimeTokenSet.block_until_ready
+
+    def wait_and_forget(tokens: Any) -> None:
+        try:
+            wait(tokens)
+        except jax.errors.JaxRuntimeError as error:
+            if str(error).startswith(("CANCELLED", "DEADLINE_EXCEEDED")):
+                tokens.clear()
+            raise
+
+    _dispatch.RuntimeTokenSet.block_until_ready = wait_and_forget
+
+
 def forget_cancelled_effects(all_ended: bool) -> None:
-    """JAX would raise a cancelled callback's error at each later barrier, and at exit."""
     tokens = _dispatch.runtime_tokens
     if not all_ended:
         tokens.clear()

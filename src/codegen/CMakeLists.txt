@@ -22,8 +22,8 @@ ask_llvm_config(llvm_libraries --link-static --libfiles nativecodegen runtimedyl
 
 keel_layer(codegen
   SOURCES code_memory.cc dependence.cc emit_access.cc emit_arithmetic.cc emit_expressions.cc
-          emit_nest.cc generator.cc llvm_backend.cc llvm_builder.cc loop_nest.cc machine_code.cc
-          math_library.cc narrow_buffers.cc native_loop.cc object_loader.cc
+          emit_nest.cc generator.cc in_place.cc llvm_backend.cc llvm_builder.cc loop_nest.cc
+          machine_code.cc math_library.cc narrow_buffers.cc native_loop.cc object_loader.cc
           schedule.cc target.cc tiered_code.cc vectorize.cc
           quick/assembler.cc quick/frame.cc quick/select_lanes.cc quick/select_movement.cc
           quick/select_vector.cc quick/translate.cc

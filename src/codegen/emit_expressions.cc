@@ -65,29 +65,32 @@ void ExpressionEmitter::EmitEpilogue() {
 
 std::vector<Value> ExpressionEmitter::EmitMerge(std::span<const Value> left,
                                                 std::span<const Value> right) {
-  // A merge is a small function of the variables and of constants, so plain recursion will do.
-  absl::flat_hash_map<NodeId, Value> known;
-  const int64_t lanes = LlvmBuilder::Lanes(left[0]);
-  const auto evaluate = [&](const auto& self, NodeId id) -> Value {
-    if (id == ir::kNoNode) return nullptr;
+  // A merge is a function of the variables and of constants alone.
+  std::vector<bool> is_needed(exprs_.size());
+  for (const Accumulator& accumulator : nest_.accumulators) is_needed[accumulator.merge.id] = true;
+  for (NodeId id = exprs_.size() - 1; id >= 0; --id) {
+    if (is_needed[id]) exprs_.ForEachInput(id, [&](NodeId input) { is_needed[input] = true; });
+  }
+  std::vector<Value> known(exprs_.size());
+  for (const NodeId id : dependence_.live()) {
+    if (!is_needed[id]) continue;
     const ir::Node& node = exprs_.node(id);
-    if (node.primitive == Primitive::kConstant) return llvm_.Splat(Known(id, 0), lanes);
-    if (node.primitive == Primitive::kVariable) {
+    if (node.primitive == Primitive::kConstant) {
+      known[id] = llvm_.Splat(Known(id, 0), LlvmBuilder::Lanes(left[0]));
+    } else if (node.primitive == Primitive::kVariable) {
       const int64_t k = node.payload / 3;
-      return node.payload == RunningValue(k) ? left[k] : right[k];
-    }
-    if (!known.contains(id)) {
-      const std::array inputs = {self(self, node.inputs[0]), self(self, node.inputs[1]),
-                                 self(self, node.inputs[2])};
+      known[id] = node.payload == RunningValue(k) ? left[k] : right[k];
+    } else {
+      std::array<Value, 3> inputs = {};
+      for (int i = 0; i < 3 && node.inputs[i] != ir::kNoNode; ++i)
+        inputs[i] = known[node.inputs[i]];
       known[id] = EmitArithmetic(llvm_, node, exprs_.node(node.inputs[0]).type, inputs);
     }
-    return known[id];
-  };
+  }
   std::vector<Value> merged;
   merged.reserve(left.size());
-  for (const Accumulator& accumulator : nest_.accumulators) {
-    merged.push_back(evaluate(evaluate, accumulator.merge.id));
-  }
+  for (const Accumulator& accumulator : nest_.accumulators)
+    merged.push_back(known[accumulator.merge.id]);
   return merged;
 }
 

@@ -1,5 +1,8 @@
 #include "codegen/emit_nest.h"
 
+#include <utility>
+
+#include "base/arithmetic.h"
 #include "codegen/emit_expressions.h"
 
 namespace keel::codegen {
@@ -10,10 +13,39 @@ using ir::ElementType;
 // For each unrolled copy, the value of each accumulator.
 using State = std::vector<std::vector<Value>>;
 
+// A sum that rounds adds at most this many terms one after the other. Such sums are summed in the
+// same way, so that the error grows with the logarithm of the length.
+constexpr int64_t kLongestRun = 32;
+// Unrolled copies fill the registers, so each merge goes through memory.
+constexpr int64_t kLongestUnrolledRun = 256;
+
+// For each loop, the steps in a run at each level of the tree of merges, the longest last.
+std::vector<ir::Ints> PlanRuns(const LoopNest& nest) {
+  std::vector<ir::Ints> runs(nest.loops.size());
+  if (!nest.merge_traits.rounds) return runs;
+  const int64_t longest = nest.unrolled_loop == kNoLoop ? kLongestRun : kLongestUnrolledRun;
+  int64_t terms = 1;  // What one step adds to the sum at hand.
+  for (auto i = std::ssize(nest.loops) - 1; i >= nest.outer_loops(); --i) {
+    const Loop& loop = nest.loops[i];
+    const int64_t steps = CeilDiv(loop.pieces() == 1 ? loop.extent : loop.piece, loop.step);
+    int64_t run = 1;
+    while (CeilDiv(steps, run) > longest / terms) {
+      run *= longest / std::exchange(terms, 1);
+      runs[i].push_back(run);
+    }
+    terms *= CeilDiv(steps, run);
+  }
+  return runs;
+}
+
 class NestEmitter {
  public:
   NestEmitter(const LlvmBuilder& llvm, const LoopNest& nest, std::span<const Value> buffers)
-      : llvm_(llvm), nest_(nest), exprs_(llvm, nest, buffers), outer_(nest.outer_loops()) {}
+      : llvm_(llvm),
+        nest_(nest),
+        exprs_(llvm, nest, buffers),
+        outer_(nest.outer_loops()),
+        runs_(PlanRuns(nest)) {}
 
   void Emit(Value chunk) {
     DecodeChunk(chunk);
@@ -73,14 +105,23 @@ class NestEmitter {
 
   // `body` takes the state from one iteration to the next.
   template <typename Body>
-  void EmitLoop(int position, State& state, const Body& body) {
+  void EmitLoop(int position, Range range, State& state, const Body& body) {
     const Loop& loop = nest_.loops[position];
-    const auto [begin, end] = ranges_[position];
-    if (loop.extent == loop.step || (loop.piece == loop.step && !loop.overlaps())) {
-      SetCounter(loop, begin);
+    const auto step = [&](Value counter) {
+      SetCounter(loop, counter);
       body();
-      return;
+    };
+    if (loop.extent == loop.step || (loop.piece == loop.step && !loop.overlaps())) {
+      step(range.begin);
+    } else {
+      Count(range, loop.step, state, step);
     }
+  }
+
+  // The range is not empty.
+  template <typename Body>
+  void Count(Range range, int64_t stride, State& state, const Body& body) {
+    const auto [begin, end] = range;
     LLVMBasicBlockRef before = llvm_.block();
     LLVMBasicBlockRef top = llvm_.NewBlock();
     LLVMBuildBr(llvm_, top);
@@ -90,10 +131,8 @@ class NestEmitter {
       for (Value& value : copy) value = llvm_.Phi(value, before);
     }
     const State phis = state;
-    SetCounter(loop, counter);
-    body();
-
-    Value next = LLVMBuildNUWAdd(llvm_, counter, llvm_.Int(loop.step), "");
+    body(counter);
+    Value next = LLVMBuildNUWAdd(llvm_, counter, llvm_.Int(stride), "");
     LlvmBuilder::AddIncoming(counter, next, llvm_.block());
     for (size_t copy = 0; copy < state.size(); ++copy) {
       for (size_t k = 0; k < state[copy].size(); ++k) {
@@ -109,7 +148,7 @@ class NestEmitter {
     State state(exprs_.copies());
     exprs_.EmitDepth(depth);
     if (depth < outer_) {
-      EmitLoop(depth, state, [&] { EmitOuter(depth + 1); });
+      EmitLoop(depth, ranges_[depth], state, [&] { EmitOuter(depth + 1); });
       return;
     }
     if (!nest_.accumulators.empty()) EmitReduction(state);
@@ -122,6 +161,7 @@ class NestEmitter {
         state[copy].push_back(exprs_.Get(accumulator.start, copy, exprs_.lanes()));
       }
     }
+    start_ = state;
     EmitInner(outer_, state);
     if (LanesReduce()) {
       for (auto& copy : state) copy = JoinLanes(copy);
@@ -131,7 +171,25 @@ class NestEmitter {
   }
 
   void EmitInner(int position, State& state) {
-    EmitLoop(position, state, [&] {
+    EmitRuns(position, ranges_[position], runs_[position], state);
+  }
+
+  void EmitRuns(int position, Range range, ir::IntSpan runs, State& state) {
+    if (runs.empty()) return EmitSteps(position, range, state);
+    const int64_t length = runs.back() * nest_.loops[position].step;
+    Count(range, length, state, [&](Value begin) {
+      Value end =
+          llvm_.Intrinsic("llvm.umin", {LLVMTypeOf(begin)},
+                          {LLVMBuildNUWAdd(llvm_, begin, llvm_.Int(length), ""), range.end});
+      State run = start_;
+      EmitRuns(position, {begin, end}, runs.first(runs.size() - 1), run);
+      for (size_t copy = 0; copy < state.size(); ++copy)
+        state[copy] = exprs_.EmitMerge(state[copy], run[copy]);
+    });
+  }
+
+  void EmitSteps(int position, Range range, State& state) {
+    EmitLoop(position, range, state, [&] {
       const bool is_innermost = position + 1 == std::ssize(nest_.loops);
       if (is_innermost) Publish(state, RunningValue);
       exprs_.EmitDepth(position + 1);
@@ -182,7 +240,9 @@ class NestEmitter {
   const LoopNest& nest_;
   ExpressionEmitter exprs_;
   int outer_;
+  std::vector<ir::Ints> runs_;
   std::vector<Range> ranges_;
+  State start_;
   Value fresh_ = nullptr;  // The lanes that no earlier step has done, if some step repeats any.
 };
 

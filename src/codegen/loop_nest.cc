@@ -117,7 +117,7 @@ int64_t LoopNest::chunks() const {
 bool LoopNest::has_ordered_chunks() const {
   return std::ranges::any_of(loops, [&](const Loop& loop) {
     if (loop.pieces() == 1 || loop.kind == Loop::Kind::kParallel) return false;
-    return loop.kind != Loop::Kind::kReduction || !is_reorderable();
+    return loop.kind != Loop::Kind::kReduction || !has_merge();
   });
 }
 
@@ -141,6 +141,7 @@ LoopNest Rebuild(const LoopNest& nest, const LoopSubstitution& substitution,
   LoopNest copy = {.loops = nest.loops,
                    .buffers = nest.buffers,
                    .accumulators = nest.accumulators,
+                   .merge_traits = nest.merge_traits,
                    .inner_stores = nest.inner_stores,
                    .outer_stores = nest.outer_stores,
                    .vector_loop = nest.vector_loop,
@@ -170,6 +171,7 @@ void AppendKey(const LoopNest& nest, std::string& key) {
   const std::vector<NodeId> nodes = nest.LiveNodes();
   put(nodes.size(), nest.loops.size(), nest.buffers.size(), nest.accumulators.size(),
       nest.inner_stores.size(), nest.outer_stores.size(), nest.vector_loop, nest.unrolled_loop);
+  put(nest.merge_traits.rounds);
   for (const Loop& loop : nest.loops) put(loop.id, loop.extent, loop.kind, loop.step, loop.piece);
   for (const Buffer& buffer : nest.buffers) put(buffer.carrier, buffer.length, buffer.is_written);
   for (const auto* stores : {&nest.inner_stores, &nest.outer_stores}) {

@@ -15,6 +15,7 @@
 #include <string>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "ir/expr/element.h"
 #include "ir/expr/expr.h"
 
@@ -48,6 +49,8 @@ struct Buffer {
   ir::ElementType carrier = ir::ElementType::kF32;
   int64_t length = 0;  // In carriers: twice the elements of a complex tensor.
   bool is_written = false;
+
+  int64_t bytes() const { return SaturatingMul(length, ByteWidth(carrier)); }
 };
 
 struct Store {
@@ -65,9 +68,15 @@ constexpr int64_t FinalValue(int64_t k) { return (3 * k) + 2; }
 struct Accumulator {
   ir::Expr start;
   ir::Expr next;  // Of the running values.
-  // Of the running and the other values. Present only if partial results, each begun from
-  // `start`, may be joined in any order.
+  // Of the running and the other values. Present only if the reduction may be cut into runs, each
+  // begun from `start`. The running value comes from the earlier run.
   ir::Expr merge;
+};
+
+// What holds for the merge of a nest's accumulators.
+struct MergeTraits {
+  bool commutes = false;  // Runs may interleave, as lanes do.
+  bool rounds = false;    // Its error grows with the length of a run, so runs are kept short.
 };
 
 inline constexpr int kNoLoop = -1;
@@ -81,6 +90,7 @@ struct LoopNest {
   std::vector<Loop> loops;
   std::vector<Buffer> buffers;
   std::vector<Accumulator> accumulators;
+  MergeTraits merge_traits;
   std::vector<Store> inner_stores;
   std::vector<Store> outer_stores;
 
@@ -89,7 +99,7 @@ struct LoopNest {
   int unrolled_loop = kNoLoop;
   int64_t nanoseconds = 0;
 
-  bool is_reorderable() const { return !accumulators.empty() && accumulators[0].merge; }
+  bool has_merge() const { return !accumulators.empty() && accumulators[0].merge; }
   // Lanes that a last step repeats then see changed inputs, so none of their results may be stored.
   bool works_in_place() const;
   int outer_loops() const;

@@ -17,8 +17,11 @@ using ir::NodeId;
 constexpr double kChunkNanoseconds = 20e3;
 // A reduction that cannot be shared among threads is cut only so that it can be cancelled.
 constexpr double kOrderedChunkNanoseconds = 2e6;
-// Keeps the partial results of the very largest reductions small.
-constexpr double kMaxReductionPieces = 1 << 20;
+// Partial results may take this much memory, so that threads can share a reduction. If that leaves
+// chunks too long to cancel, they may take the larger amount.
+constexpr double kPartialBytes = 64 * kKiB;
+constexpr double kPartialBytesToCancel = 16 * kMiB;
+constexpr double kLongestChunkNanoseconds = 10e6;
 // A sum down columns reads this many rows at a time: as many streams as prefetchers follow.
 constexpr int64_t kRowsAtATime = 32;
 constexpr int64_t kCacheBytes = 512 * kKiB;
@@ -89,7 +92,8 @@ void Cut(std::span<Loop> loops, double wanted) {
   }
 }
 
-// Whether lanes run along rows that lie far apart in a tensor too large for the cache.
+// Whether lanes run along rows that lie far apart in a tensor too large for the cache, and each
+// element is read once. The partial results of kRowsAtATime rows are then a small part of it.
 bool WalksDownColumns(const LoopNest& nest) {
   const Loop* vector = nest.Find(nest.vector_loop);
   if (vector == nullptr || vector->kind == Loop::Kind::kReduction || Steps(*vector) < 2 ||
@@ -97,25 +101,40 @@ bool WalksDownColumns(const LoopNest& nest) {
     return false;
   }
   int64_t bytes = SaturatingMul(vector->extent, ByteWidth(nest.accumulators[0].start.type()));
-  for (size_t i = nest.outer_loops(); i < nest.loops.size(); ++i) {
-    bytes = SaturatingMul(bytes, nest.loops[i].extent);
+  int64_t iterations = 1;
+  for (const Loop& loop : nest.loops) {
+    iterations = SaturatingMul(iterations, loop.extent);
+    if (loop.kind == Loop::Kind::kReduction) bytes = SaturatingMul(bytes, loop.extent);
   }
-  return bytes > kCacheBytes;
+  return bytes > kCacheBytes && std::ranges::any_of(nest.buffers, [&](const Buffer& buffer) {
+           return buffer.length >= iterations;
+         });
+}
+
+// Into how many pieces to cut a reduction whose partial results are joined by another nest.
+double WantedPieces(const LoopNest& nest, std::span<const Loop> outer,
+                    std::span<const Loop> inner) {
+  double layer_bytes = 0;
+  for (const Accumulator& accumulator : nest.accumulators)
+    layer_bytes += ByteWidth(accumulator.start.type());
+  for (const Loop& loop : outer) layer_bytes *= static_cast<double>(loop.extent);
+  const auto total = static_cast<double>(nest.nanoseconds);
+  const double each = total / Steps(outer);
+  const double to_share = each > 4 * kChunkNanoseconds ? each / kChunkNanoseconds : 1;
+  const double to_stream =
+      WalksDownColumns(nest) ? std::min(Steps(inner) / kRowsAtATime, total / kChunkNanoseconds) : 1;
+  return std::max({std::min(to_share, kPartialBytes / layer_bytes),
+                   std::min(each / kLongestChunkNanoseconds, kPartialBytesToCancel / layer_bytes),
+                   to_stream});
 }
 
 void CutIntoChunks(LoopNest& nest, bool may_cut_reduction) {
   const std::span<Loop> outer = std::span(nest.loops).first(nest.outer_loops());
   const std::span<Loop> inner = std::span(nest.loops).subspan(outer.size());
   const auto total = static_cast<double>(nest.nanoseconds);
-  const double each = total / Steps(outer);
-  if (may_cut_reduction && nest.is_reorderable()) {
-    double wanted = each > 4 * kChunkNanoseconds ? each / kChunkNanoseconds : 1;
-    if (WalksDownColumns(nest)) {
-      wanted = std::max(wanted, std::min(Steps(inner) / kRowsAtATime, total / kChunkNanoseconds));
-    }
-    Cut(inner, std::min(wanted, kMaxReductionPieces));
-  } else if (may_cut_reduction) {
-    Cut(inner, each / kOrderedChunkNanoseconds);
+  if (may_cut_reduction) {
+    Cut(inner, nest.has_merge() ? WantedPieces(nest, outer, inner)
+                                : total / Steps(outer) / kOrderedChunkNanoseconds);
   }
   Cut(outer, total / static_cast<double>(Pieces(inner)) / kChunkNanoseconds);
 }
@@ -208,11 +227,11 @@ std::vector<LoopNest> Schedule(const LoopNest& nest) {
   Vectorize(first, HostTarget());
   // An epilogue that reads what it writes must run exactly once, and so must each unrolled copy.
   const bool may_cut = std::ranges::none_of(first.outer_stores, &Store::in_place) &&
-                       (first.is_reorderable() || first.unrolled_loop == kNoLoop);
+                       (first.has_merge() || first.unrolled_loop == kNoLoop);
   CutIntoChunks(first, may_cut);
 
   const int64_t pieces = Pieces(std::span(first.loops).subspan(first.outer_loops()));
-  if (pieces > 1 && first.is_reorderable()) {
+  if (pieces > 1 && first.has_merge()) {
     LoopNest join = MergeLoops(SplitOffJoin(first, pieces));
     Vectorize(join, HostTarget());
     CutIntoChunks(join, false);

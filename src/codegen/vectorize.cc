@@ -56,7 +56,8 @@ class CostModel {
     Choice best = {.cost = Cost(-1, 1)};
     for (int loop = 0; loop < std::ssize(nest_.loops); ++loop) {
       const Loop::Kind kind = nest_.loops[loop].kind;
-      if (kind == Loop::Kind::kOrdered || (loop >= outer_ && !nest_.is_reorderable())) continue;
+      if (kind == Loop::Kind::kOrdered || (loop >= outer_ && !nest_.merge_traits.commutes))
+        continue;
       if (nest_.loops[loop].extent == 1) continue;
       // So short a loop costs more than its body, and one wide step does away with it.
       const int64_t extent = nest_.loops[loop].extent;

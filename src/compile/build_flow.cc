@@ -143,14 +143,13 @@ class FlowBuilder {
   absl::Status AddGroup(const Group& group, Tasks& tasks) {
     KEEL_ASSIGN(const BuiltNest built, BuildNest(group, fusion_));
     std::vector<Touch> touches;
-    for (const NestOperand& operand : built.operands) {
-      touches.push_back({TensorOf(operand.value), operand.is_written, operand.in_step});
-    }
+    touches.reserve(built.operands.size());
+    for (size_t i = 0; i < built.operands.size(); ++i)
+      touches.push_back({.tensor = TensorOf(built.operands[i]), .in_step = built.in_step[i]});
     const Op& principal = group.reduction != nullptr ? *group.reduction : *group.root;
     for (codegen::LoopNest& nest : codegen::Schedule(built.nest)) {
       for (size_t i = touches.size(); i < nest.buffers.size(); ++i) {
-        touches.push_back(
-            {NewWorkspace(nest.buffers[i].length * ByteWidth(nest.buffers[i].carrier))});
+        touches.push_back({NewWorkspace(nest.buffers[i].bytes())});
       }
       Task task = {Task::Kind::kNest, {}, NameOf(group), principal.location};
       for (const codegen::BufferPart& part : NarrowBuffers(nest)) {
@@ -172,6 +171,9 @@ class FlowBuilder {
       case OpKind::kCase:
         return AddCase(op, std::move(task), tasks);
       case OpKind::kAfterAll:
+        return absl::OkStatus();
+      case OpKind::kUninitialized:
+        Mark(tasks, {TensorOf(op.result())}, true);
         return absl::OkStatus();
       case OpKind::kDeviceIndex:
         tensors_[op.result()] = NewTensor(op.result(), {{Space::kDeviceIndex}});

@@ -1,8 +1,11 @@
 #include "compile/combiner.h"
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "ir/expansion.h"
+#include "ir/expr/estimate.h"
 
 namespace keel::compile {
 namespace {
@@ -13,6 +16,44 @@ using ir::Expr;
 using ir::Literal;
 
 Expr Beats(ir::OpKind kind, Expr a, Expr b) { return kind == kMaximum ? a > b : a < b; }
+
+// Small positive numbers that differ for each `which`, and are exact in any float of 8 bits or
+// more.
+ir::Elements Sample(ir::ExprBuilder& exprs, const ir::Block& region, int which) {
+  ir::Elements sample;
+  for (const ir::Value* result : region.results) {
+    const auto number = static_cast<double>(2 + ((which + (2 * sample.size())) % 3));
+    const ElementType type = result->type.element;
+    const Expr value = exprs.Number(ElementType::kF32, number);
+    sample.push_back(ConvertTo({value, IsComplex(type) ? value.Like(which - 1) : Expr{}}, type));
+  }
+  return sample;
+}
+
+bool AreKnownToDiffer(const ir::Block& region, const ir::Elements& a, const ir::Elements& b) {
+  const auto differ = [](Expr left, Expr right) {
+    constexpr double kFarBeyondRounding = 1e-3;
+    const std::optional<double> x = left ? Estimate(left) : std::nullopt;
+    const std::optional<double> y = right ? Estimate(right) : std::nullopt;
+    return x && y &&
+           std::abs(*x - *y) >
+               kFarBeyondRounding * std::max(std::min(std::abs(*x), std::abs(*y)), 1.0);
+  };
+  for (size_t i = 0; i < a.size(); ++i) {
+    const ir::Element x = Decode(a[i], region.results[i]->type.element);
+    const ir::Element y = Decode(b[i], region.results[i]->type.element);
+    if (differ(x.value, y.value) || differ(x.imaginary, y.imaginary)) return true;
+  }
+  return false;
+}
+
+std::optional<ir::Element> ConstantScalar(ir::ExprBuilder& exprs, const ir::Value* value) {
+  const ir::Value* source = IsResultOf(value, kConvert) ? value->op->operands[0] : value;
+  const Literal* literal = AsConstant(source);
+  if (literal == nullptr || !literal->is_splat()) return std::nullopt;
+  return ConvertTo(Decode(ConstantElement(exprs, *literal), source->type.element),
+                   value->type.element);
+}
 
 }  // namespace
 
@@ -46,8 +87,53 @@ std::optional<Literal> Identity(ir::OpKind kind, ElementType type) {
 
 bool StartsFromIdentity(const ir::Op& op) {
   const std::optional<ir::OpKind> kind = SimpleCombiner(op.regions[0]);
-  const Literal* initial = AsConstant(op.operands.back());
-  return kind && initial != nullptr && Identity(*kind, op.type().element) == *initial;
+  const std::optional<Literal> identity = kind ? Identity(*kind, op.type().element) : std::nullopt;
+  if (!identity) return false;
+  if (const Literal* initial = AsConstant(op.operands.back())) return *identity == *initial;
+  // The conversion of a narrow float is left to generated code.
+  ir::ExprBuilder exprs;
+  const std::optional<ir::Element> initial = ConstantScalar(exprs, op.operands.back());
+  return initial && IsFloat(op.type().element) &&
+         Estimate(initial->value) == Estimate(ConstantElement(exprs, *identity).value);
+}
+
+ir::Elements Combine(const ir::Block& region, const ir::Elements& left, const ir::Elements& right) {
+  ir::Elements arguments = left;
+  arguments.insert(arguments.end(), right.begin(), right.end());
+  return ApplyRegion(*left[0].value.builder, region, arguments);
+}
+
+bool MayRound(const ir::Block& region) {
+  return std::ranges::any_of(region.results, [](const ir::Value* result) {
+    return IsFloat(PartType(result->type.element));
+  });
+}
+
+bool SeemsAssociative(const ir::Block& region) {
+  if (!IsScalarRegion(region)) return false;
+  for (int first = 0; first < 3; ++first) {
+    ir::ExprBuilder exprs;
+    const ir::Elements a = Sample(exprs, region, first);
+    const ir::Elements b = Sample(exprs, region, first + 1);
+    const ir::Elements c = Sample(exprs, region, first + 2);
+    if (AreKnownToDiffer(region, Combine(region, Combine(region, a, b), c),
+                         Combine(region, a, Combine(region, b, c)))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool SeemsIdentity(const ir::Block& region, ir::ValueSpan initial) {
+  ir::ExprBuilder exprs;
+  ir::Elements identity;
+  for (const ir::Value* value : initial) {
+    const std::optional<ir::Element> element = ConstantScalar(exprs, value);
+    if (!element) return false;
+    identity.push_back(*element);
+  }
+  const ir::Elements x = Sample(exprs, region, 0);
+  return !AreKnownToDiffer(region, Combine(region, identity, x), x);
 }
 
 std::optional<ir::OpKind> ArgCombiner(const ir::Block& region) {

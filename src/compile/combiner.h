@@ -1,5 +1,4 @@
-// Recognises the combiners whose operands may be joined in any order, and so in vector lanes and
-// on several threads. Any other is applied strictly from the first element to the last.
+// What is known of the function with which an op joins elements.
 #pragma once
 
 #include <optional>
@@ -17,6 +16,17 @@ std::optional<ir::Literal> Identity(ir::OpKind kind, ir::ElementType type);
 
 // Whether the initial value of a reduce or reduce_window changes nothing.
 bool StartsFromIdentity(const ir::Op& op);
+
+ir::Elements Combine(const ir::Block& region, const ir::Elements& left, const ir::Elements& right);
+
+// Whether any of its results is a float or a complex number.
+bool MayRound(const ir::Block& region);
+
+// StableHLO requires a combiner to be associative, and an initial value to be its identity, but
+// programs do pass functions such as `total + x * x`. These two try sample values, and return false
+// if the result shows such a function, which is then applied from the first element to the last.
+bool SeemsAssociative(const ir::Block& region);
+bool SeemsIdentity(const ir::Block& region, ir::ValueSpan initial);
 
 // For the region of JAX's argmax or argmin on a value and an index: kMaximum or kMinimum.
 std::optional<ir::OpKind> ArgCombiner(const ir::Block& region);

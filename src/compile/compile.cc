@@ -135,6 +135,8 @@ absl::StatusOr<runtime::Plan> MakePlan(const ir::Module& module, const ParallelF
   plan.arena_bytes = storage.arena_bytes();
   plan.code_bytes = generator.code_bytes();
   plan.flops = CountFlops(block);
+  plan.has_effects =
+      std::ranges::any_of(block.ops, [](const auto& op) { return HasSideEffect(*op); });
   NameLargestTensor(flow, plan);
   if (const Duration duration = DurationOf(flow.tasks, flow, storage); duration.is_bounded) {
     plan.nanoseconds = duration.nanoseconds;
@@ -158,6 +160,8 @@ absl::StatusOr<Program> Compile(ir::Module module, const import::CompileOptions&
   program.parameter_tilings = std::move(local.parameters);
   program.output_tilings = std::move(local.results);
   KEEL_ASSIGN(runtime::Plan plan, MakePlan(local.module, parallel_for));
+  plan.replicas = options.replicas;
+  plan.partitions = options.partitions;
   if (job == Job::kSeveralProcesses) {
     // Partitions are shares of one computation. Replicas may differ between their collectives, and
     // in PyTorch/XLA they do.

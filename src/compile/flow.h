@@ -27,7 +27,7 @@ struct Tensor {
 struct Touch {
   TensorId tensor = 0;
   bool writes = false;
-  bool in_step = false;  // See NestOperand.
+  bool in_step = false;  // See codegen/in_place.h.
   int64_t offset = 0;    // In bytes: where the task's buffer starts.
 };
 

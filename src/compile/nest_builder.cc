@@ -73,14 +73,13 @@ Element NestBuilder::At(const Value* value, const Position& position) {
   return known_[{value, std::move(key)}] = element;
 }
 
-int NestBuilder::Touch(const Value* value, Index offset) {
+int NestBuilder::BufferOf(const Value* value) {
   const auto [entry, is_new] = buffer_of_.try_emplace(value, operands_.size());
   if (is_new) {
-    operands_.push_back({value, offset.id});
+    operands_.push_back(value);
     const int64_t parts = IsComplex(value->type.element) ? 2 : 1;
     nest_.buffers.push_back({CarrierType(value->type.element), parts * value->type.elements()});
   }
-  if (operands_[entry->second].offset != offset.id) operands_[entry->second].offsets_differ = true;
   return entry->second;
 }
 
@@ -91,7 +90,7 @@ Element NestBuilder::Load(const Value* value, Index offset) {
     return ConstantElement(builder(), *literal,
                            std::clamp<int64_t>(low, 0, value->type.elements() - 1));
   }
-  const int buffer = Touch(value, offset);
+  const int buffer = BufferOf(value);
   const ir::ElementType carrier = nest_.buffers[buffer].carrier;
   if (!IsComplex(value->type.element)) return builder().Load(carrier, buffer, offset);
   return {builder().Load(carrier, buffer, offset * 2),
@@ -100,7 +99,8 @@ Element NestBuilder::Load(const Value* value, Index offset) {
 
 Elements NestBuilder::Accumulate(const Elements& start,
                                  const std::function<Elements(const Elements&)>& step,
-                                 const Combine& merge) {
+                                 const Combine& merge, codegen::MergeTraits traits) {
+  nest_.merge_traits = traits;
   if (nest_.outer_loops() == std::ssize(nest_.loops)) {
     nest_.loops.push_back({static_cast<int>(place_of_loop_.size()), 1, LoopKind::kReduction});
   }
@@ -126,20 +126,10 @@ Elements NestBuilder::Accumulate(const Elements& start,
 }
 
 void NestBuilder::Store(const Value* value, Index offset, const Element& element, Level level) {
-  const int buffer = Touch(value, offset);
+  const int buffer = BufferOf(value);
   nest_.buffers[buffer].is_written = true;
   (level == Level::kOuter ? nest_.outer_stores : nest_.inner_stores)
       .push_back({buffer, offset, element});
-}
-
-void NestBuilder::StoreInStep(const Value* value, const Position& position, const Element& element,
-                              Level level) {
-  const Index offset = Flatten(position, value->type.dims);
-  Store(value, offset, element, level);
-  if (level == Level::kInner || nest_.accumulators.empty()) {
-    in_step_ = value;
-    step_offset_ = offset.id;
-  }
 }
 
 void NestBuilder::Update(std::span<const Value> values, Index offset,
@@ -151,25 +141,6 @@ void NestBuilder::Update(std::span<const Value> values, Index offset,
     Store(&values[i], offset, after[i]);
     nest_.outer_stores.back().in_place = true;
   }
-}
-
-std::vector<NestOperand> NestBuilder::Finish() {
-  std::vector<NestOperand> result;
-  absl::flat_hash_set<int64_t> input_sizes;
-  for (size_t i = 0; i < operands_.size(); ++i) {
-    const auto [value, offset, offsets_differ] = operands_[i];
-    const bool in_step = offset == step_offset_ && !offsets_differ &&
-                         value->type.elements() == in_step_->type.elements();
-    result.push_back({value, nest_.buffers[i].is_written, in_step});
-    if (in_step && !nest_.buffers[i].is_written) input_sizes.insert(value->type.bytes());
-  }
-  for (codegen::Store& store :
-       nest_.accumulators.empty() ? nest_.outer_stores : nest_.inner_stores) {
-    const NestOperand& output = result[store.buffer];
-    store.in_place =
-        store.in_place || (output.in_step && input_sizes.contains(output.value->type.bytes()));
-  }
-  return result;
 }
 
 }  // namespace keel::compile

@@ -11,15 +11,6 @@
 
 namespace keel::compile {
 
-// One of a nest's buffers.
-struct NestOperand {
-  const ir::Value* value = nullptr;
-  bool is_written = false;
-  // Each element is touched only in the iteration of its own position. Then an input and an output
-  // of one size can share their memory.
-  bool in_step = false;
-};
-
 class NestBuilder final : public ir::Expansion {
  public:
   using LoopKind = codegen::Loop::Kind;
@@ -42,12 +33,9 @@ class NestBuilder final : public ir::Expansion {
   // joins two partial results. Returns their final values.
   ir::Elements Accumulate(const ir::Elements& start,
                           const std::function<ir::Elements(const ir::Elements&)>& step,
-                          const Combine& merge = {});
+                          const Combine& merge = {}, codegen::MergeTraits traits = {});
 
   enum class Level : uint8_t { kOuter, kInner };
-  // For a position that runs through the whole value as the loops run.
-  void StoreInStep(const ir::Value* value, const ir::Position& position, const ir::Element& element,
-                   Level level);
   void Store(const ir::Value* value, ir::Index offset, const ir::Element& element,
              Level level = Level::kOuter);
   // Replaces the elements at `offset` of values that this nest writes, by a function of them.
@@ -56,16 +44,11 @@ class NestBuilder final : public ir::Expansion {
 
   // Cuts dimensions so that another attempt needs fewer divisions. Returns whether it cut any.
   bool RefineSplits();
-  std::vector<NestOperand> Finish();
+  // The value in each of the nest's buffers.
+  const std::vector<const ir::Value*>& operands() const { return operands_; }
 
  private:
-  struct Operand {
-    const ir::Value* value;
-    ir::NodeId offset = ir::kNoNode;  // Of every access, unless they differ.
-    bool offsets_differ = false;
-  };
-
-  int Touch(const ir::Value* value, ir::Index offset);
+  int BufferOf(const ir::Value* value);
   ir::Element Load(const ir::Value* value, ir::Index offset);
   bool IsInMemory(const ir::Value* value) const;
 
@@ -78,9 +61,7 @@ class NestBuilder final : public ir::Expansion {
   absl::flat_hash_map<const ir::Value*, ir::Element> defined_;
   absl::flat_hash_map<std::pair<const ir::Value*, ir::Ints>, ir::Element> known_;
   absl::flat_hash_map<const ir::Value*, int> buffer_of_;
-  std::vector<Operand> operands_;
-  const ir::Value* in_step_ = nullptr;  // One of the values that are stored in step.
-  ir::NodeId step_offset_ = ir::kNoNode;
+  std::vector<const ir::Value*> operands_;
 };
 
 }  // namespace keel::compile

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "codegen/in_place.h"
 #include "compile/reduction_nests.h"
 #include "ir/slicing.h"
 
@@ -23,9 +24,10 @@ constexpr int kMaxAttempts = 4;
 
 absl::Status CheckRegions(const Op& op) {
   if (std::ranges::all_of(op.regions, ir::IsScalarRegion)) return absl::OkStatus();
-  return Unimplemented(op.Describe(),
-                       ": Keel supports only elementwise arithmetic on scalars in a combiner or "
-                       "comparator, with no control flow and no values from outside it");
+  return Unimplemented(
+      op.Describe(),
+      ": Keel supports only arithmetic and branches on scalars in this op's function, with no "
+      "loops, arrays, calls to the host or values from outside it");
 }
 
 // Loops over the root's result, with any reduction inside them.
@@ -44,7 +46,7 @@ void BuildMap(NestBuilder& nest, const Group& group, const Fusion& fusion) {
   }
   for (const Value* value : values) {
     const Position at = nest.Reshape(position, dims, value->type.dims);
-    nest.StoreInStep(value, at, nest.At(value, at), NestBuilder::Level::kOuter);
+    nest.Store(value, nest.Flatten(at, value->type.dims), nest.At(value, at));
   }
 }
 
@@ -174,7 +176,8 @@ absl::StatusOr<BuiltNest> BuildNest(const Group& group, const Fusion& fusion) {
     NestBuilder builder(built.nest, fusion, group, splits);
     Build(builder, group, fusion);
     if (attempt < kMaxAttempts && builder.RefineSplits()) continue;
-    built.operands = builder.Finish();
+    built.operands = builder.operands();
+    built.in_step = codegen::ProveInStep(built.nest);
     return built;
   }
 }

@@ -12,7 +12,9 @@ namespace keel::compile {
 
 struct BuiltNest {
   codegen::LoopNest nest;
-  std::vector<NestOperand> operands;  // One for each of its buffers.
+  // For each of its buffers: the value, and whether it is in step (see codegen/in_place.h).
+  std::vector<const ir::Value*> operands;
+  std::vector<bool> in_step;
 };
 
 absl::StatusOr<BuiltNest> BuildNest(const Group& group, const Fusion& fusion);

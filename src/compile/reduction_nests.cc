@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "compile/combiner.h"
 #include "ir/contraction_dims.h"
 
@@ -17,14 +18,37 @@ using ir::OpKind;
 using ir::Position;
 using Kind = NestBuilder::LoopKind;
 
-Elements Apply(const ir::Block& region, const Elements& left, const Elements& right) {
-  Elements arguments = left;
-  arguments.insert(arguments.end(), right.begin(), right.end());
-  return ApplyRegion(*left[0].value.builder, region, arguments);
+// Up to this many elements, a combiner of the user's is applied from the first to the last.
+constexpr int64_t kLongestFold = 32;
+
+bool IsInexactSumOrProduct(OpKind kind, ElementType type) {
+  return IsFloat(PartType(type)) && (kind == OpKind::kAdd || kind == OpKind::kMultiply);
+}
+
+// For a combiner whose identity is unknown. A last accumulator says whether a run has begun.
+Elements ReduceInOrder(NestBuilder& nest, const ir::Block& region, const Elements& inputs) {
+  const auto merge = [&](Elements earlier, Elements later) {
+    const ir::Expr has_begun = earlier.back().value;
+    earlier.pop_back();
+    later.resize(inputs.size());
+    Elements joined = Combine(region, earlier, later);
+    for (size_t i = 0; i < joined.size(); ++i) joined[i] = Select(has_begun, joined[i], later[i]);
+    joined.emplace_back(nest.builder().Bool(true));
+    return joined;
+  };
+  Elements start;
+  for (const ir::Value* result : region.results)
+    start.push_back(ConstantElement(nest.builder(), ir::Literal::Of(result->type, 0)));
+  start.emplace_back(nest.builder().Bool(false));
+  Elements total =
+      nest.Accumulate(start, [&](const Elements& running) { return merge(running, inputs); }, merge,
+                      {.rounds = true});
+  total.pop_back();
+  return total;
 }
 
 // Joins the inputs' elements at `source` over the reduction loops, and the initial values once.
-Elements Reduce(NestBuilder& nest, const Op& op, const Position& source) {
+Elements Reduce(NestBuilder& nest, const Op& op, const Position& source, int64_t length) {
   const ir::Block& region = op.regions[0];
   Elements inputs;
   Elements initial;
@@ -33,7 +57,7 @@ Elements Reduce(NestBuilder& nest, const Op& op, const Position& source) {
     initial.push_back(nest.At(op.operands[op.results.size() + i], {}));
   }
   NestBuilder::Combine combine = [&](const Elements& a, const Elements& b) {
-    return Apply(region, a, b);
+    return Combine(region, a, b);
   };
   const auto step = [&](const Elements& running) { return combine(running, inputs); };
 
@@ -42,14 +66,19 @@ Elements Reduce(NestBuilder& nest, const Op& op, const Position& source) {
     combine = [&, kind](const Elements& a, const Elements& b) {
       return CombineArg(*kind, op.type().element, a, b);
     };
-    return nest.Accumulate(initial, step, combine);
+    return nest.Accumulate(initial, step, combine, {.commutes = true});
   }
   const std::optional<OpKind> kind = SimpleCombiner(region);
   const std::optional<ir::Literal> identity =
       kind ? Identity(*kind, op.type().element) : std::nullopt;
-  if (!identity) return nest.Accumulate(initial, step);
-  const Elements total =
-      nest.Accumulate({ConstantElement(nest.builder(), *identity)}, step, combine);
+  if (!kind || !identity) {
+    return length > kLongestFold && MayRound(region) && SeemsAssociative(region)
+               ? combine(initial, ReduceInOrder(nest, region, inputs))
+               : nest.Accumulate(initial, step);
+  }
+  const Elements total = nest.Accumulate(
+      {ConstantElement(nest.builder(), *identity)}, step, combine,
+      {.commutes = true, .rounds = IsInexactSumOrProduct(*kind, op.type().element)});
   return StartsFromIdentity(op) ? total : combine(initial, total);
 }
 
@@ -62,7 +91,7 @@ Element SumOfProducts(NestBuilder& nest, ElementType type, const Element& a, con
     return add(sum, {Compute(OpKind::kMultiply, type, a, b)});
   };
   return nest.Accumulate({ConstantElement(nest.builder(), ir::Literal::Of({type, {}}, 0))}, step,
-                         add)[0];
+                         add, {.commutes = true, .rounds = IsFloat(PartType(type))})[0];
 }
 
 Elements BuildReduce(NestBuilder& nest, const Group& group, const Position& position) {
@@ -74,10 +103,12 @@ Elements BuildReduce(NestBuilder& nest, const Group& group, const Position& posi
     const bool reduced = ir::Contains(op.List("dimensions"), d);
     source.push_back(reduced ? nest.Loop(dims[d], Kind::kReduction) : position[kept++]);
   }
-  Elements results = Reduce(nest, op, source);
+  Elements results =
+      Reduce(nest, op, source, SaturatingProduct(ir::Pick(dims, op.List("dimensions"))));
   for (const ir::Value* value : group.inner_results) {
     const Position at = nest.Reshape(source, dims, value->type.dims);
-    nest.StoreInStep(value, at, nest.At(value, at), NestBuilder::Level::kInner);
+    nest.Store(value, nest.Flatten(at, value->type.dims), nest.At(value, at),
+               NestBuilder::Level::kInner);
   }
   return results;
 }
@@ -88,7 +119,7 @@ Elements BuildReduceWindow(NestBuilder& nest, const Op& op, const Position& posi
     source[d] =
         (position[d] * op.List("window_strides")[d]) + (source[d] * op.List("window_dilations")[d]);
   }
-  return Reduce(nest, op, source);
+  return Reduce(nest, op, source, SaturatingProduct(op.List("window_dimensions")));
 }
 
 Elements BuildDot(NestBuilder& nest, const Op& op, const Position& position) {
@@ -106,6 +137,43 @@ Elements BuildDot(NestBuilder& nest, const Op& op, const Position& position) {
     factors.push_back(nest.At(op.operands[operand], source));
   }
   return {SumOfProducts(nest, op.type().element, factors[0], factors[1])};
+}
+
+// Writes the results of a cumulative op at the position at hand.
+using Store = std::function<void(const Elements&)>;
+
+// Sums and products of f32 and complex64 run in twice the precision.
+void AccumulateWide(NestBuilder& nest, OpKind kind, ElementType type, const Element& initial,
+                    const Element& input, const Store& store) {
+  const ElementType wide = IsComplex(type) ? ElementType::kC128 : ElementType::kF64;
+  nest.Accumulate({ConvertTo(initial, wide)}, [&](const Elements& running) {
+    const Element next = Compute(kind, wide, running[0], ConvertTo(input, wide));
+    store({ConvertTo(next, type)});
+    return Elements{next};
+  });
+}
+
+// There is no type wider than f64, so a second accumulator gathers what each addition rounds off.
+void SumWithCompensation(NestBuilder& nest, const Element& initial, const Element& input,
+                         const Store& store) {
+  const ir::Expr zero = initial.value.Like(0);
+  const Element nothing = {zero, initial.imaginary ? zero : ir::Expr{}};
+  nest.Accumulate({initial, nothing}, [&](const Elements& running) {
+    Element sum;
+    Element lost;
+    Element result;
+    for (const auto part : {&Element::value, &Element::imaginary}) {
+      if (!(input.*part)) continue;
+      const ir::Expr before = running[0].*part;
+      sum.*part = before + input.*part;
+      const ir::Expr added = sum.*part - before;
+      lost.*part = running[1].*part + ((before - (sum.*part - added)) + (input.*part - added));
+      // An infinity turns what is lost into NaN.
+      result.*part = Select(IsNan(lost.*part), sum.*part, sum.*part + lost.*part);
+    }
+    store({result});
+    return Elements{sum, lost};
+  });
 }
 
 }  // namespace
@@ -141,30 +209,41 @@ void BuildConvolution(NestBuilder& nest, const Op& op) {
   nest.Store(op.result(), nest.Flatten(output, dims), sum);
 }
 
-// Its combiner is a simple one, which starts from its identity.
 void BuildCumulative(NestBuilder& nest, const Op& op) {
   const Ints& dims = op.type().dims;
   const int64_t dim = op.Int("dimension");
-  Position position(dims.size());
-  for (const int64_t d : ir::Complement(op.type().rank(), Ints{dim}))
-    position[d] = nest.Loop(dims[d], Kind::kParallel);
-  position[dim] = nest.Loop(dims[dim], Kind::kReduction);
-  if (op.Int("reverse") != 0) position[dim] = (position[dim] * -1) + (dims[dim] - 1);
+  const bool reverse = op.Int("reverse") != 0;
+  const Position line =
+      nest.Loops(ir::Pick(dims, ir::Complement(op.type().rank(), Ints{dim})), Kind::kParallel);
+  const ir::Index step = nest.Loop(dims[dim], Kind::kReduction);
+  Position position = line;
+  position.insert(position.begin() + dim, reverse ? (step * -1) + (dims[dim] - 1) : step);
 
-  // One by one in f32, a long sum would drift further than the tree of sums that users know.
-  const ElementType type = op.type().element;
-  const OpKind kind = op.regions[0].results[0]->op->kind;
-  const ElementType wide =
-      type == ElementType::kF32 && kind == OpKind::kAdd ? ElementType::kF64 : type;
-  const auto convert = [&](const Element& x, ElementType to) {
-    return wide == type ? x : ConvertTo(x, to);
+  Elements inputs;
+  Elements initial;
+  for (size_t i = 0; i < op.results.size(); ++i) {
+    const ir::Value* start = op.operands[op.results.size() + i];
+    inputs.push_back(nest.At(op.operands[i], position));
+    initial.push_back(nest.At(start, start->type.rank() == 0 ? Position{} : line));
+  }
+  const Store store = [&](const Elements& results) {
+    for (const ir::Value& result : op.results) {
+      nest.Store(&result, nest.Flatten(position, dims), results[result.index],
+                 NestBuilder::Level::kInner);
+    }
   };
-  nest.Accumulate({convert(nest.At(op.operands[1], {}), wide)}, [&](const Elements& running) {
-    const Element next =
-        Compute(kind, wide, running[0], convert(nest.At(op.operands[0], position), wide));
-    nest.Store(op.result(), nest.Flatten(position, dims), convert(next, type),
-               NestBuilder::Level::kInner);
-    return Elements{next};
+
+  const ir::Block& region = op.regions[0];
+  const ElementType type = op.type().element;
+  if (const auto kind = SimpleCombiner(region); kind && IsInexactSumOrProduct(*kind, type)) {
+    if (PartType(type) == ElementType::kF32)
+      return AccumulateWide(nest, *kind, type, initial[0], inputs[0], store);
+    if (kind == OpKind::kAdd) return SumWithCompensation(nest, initial[0], inputs[0], store);
+  }
+  nest.Accumulate(initial, [&](const Elements& running) {
+    Elements next = reverse ? Combine(region, inputs, running) : Combine(region, running, inputs);
+    store(next);
+    return next;
   });
 }
 

@@ -109,9 +109,22 @@ struct MeshGroups {
   List axes;
 };
 
+// The error that a function's result may have. It may be within any one of the three.
+struct Accuracy {
+  Text mode;  // "DEFAULT", "HIGHEST" or "TOLERANCE".
+  double absolute = 0;
+  double relative = 0;
+  int64_t ulps = 0;
+};
+
+// A type as an attribute.
+struct TypeName {
+  TypeId type = kAbsent;
+};
+
 using Attribute = std::variant<Opaque, Text, Scalar, ir::Literal, List, Dictionary, OutputAlias,
                                FileLine, NamedLocation, Mesh, ir::MeshAxis, SubAxis, Axis,
-                               DimSharding, Sharding, MeshGroups>;
+                               DimSharding, Sharding, MeshGroups, Accuracy, TypeName>;
 
 // Refuses sizes and device ids that make no mesh.
 Mesh CheckedMesh(ir::Mesh mesh);

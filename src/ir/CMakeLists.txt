@@ -1,8 +1,8 @@
 keel_layer(ir
   SOURCES builder.cc expansion.cc graph.cc literal.cc op_def.cc printer.cc slicing.cc type.cc
-          verifier.cc
-          expr/complex.cc expr/element.cc expr/elementary.cc expr/expr.cc expr/folding.cc
-          expr/index.cc expr/narrow_float.cc
+          verifier.cc widening.cc
+          expr/complex.cc expr/element.cc expr/elementary.cc expr/estimate.cc expr/expr.cc
+          expr/folding.cc expr/index.cc expr/narrow_float.cc
           ops/arithmetic.cc ops/contraction.cc ops/control.cc ops/conversion.cc ops/distribution.cc
           ops/indexing.cc ops/movement.cc ops/ordering.cc ops/parts.cc ops/reduction.cc
           ops/transcendental.cc

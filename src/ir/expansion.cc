@@ -20,8 +20,47 @@ class RegionExpansion : public Expansion {
   using Expansion::Expansion;
   Element At(const Value* value, const Position& /*position*/) override { return known.at(value); }
 
+  Elements Run(const Block& block) {
+    for (const auto& op : block.ops) {
+      const Elements results =
+          op->kind == OpKind::kCase
+              ? Choose(*op)
+              : Elements{Expand(*op, Position(op->type().rank(), builder().Constant(0)))};
+      for (const Value& result : op->results) known[&result] = results[result.index];
+    }
+    Elements results;
+    for (const Value* result : block.results) results.push_back(known.at(result));
+    return results;
+  }
+
   absl::flat_hash_map<const Value*, Element> known;
+
+ private:
+  // No expression can trap, so every branch is computed. An index out of range takes the last.
+  Elements Choose(const Op& choice) {
+    const Expr index = known.at(choice.operands[0]).value;
+    Elements chosen = Run(choice.regions.back());
+    for (size_t branch = 0; branch + 1 < choice.regions.size(); ++branch) {
+      const Elements results = Run(choice.regions[branch]);
+      for (size_t i = 0; i < chosen.size(); ++i)
+        chosen[i] = Select(Equal(index, index.LikeBits(branch)), results[i], chosen[i]);
+    }
+    return chosen;
+  }
 };
+
+bool IsScalarCode(const Block& block, absl::flat_hash_set<const Value*>& local) {
+  const auto is_local = [&](const Value* value) { return local.contains(value); };
+  const auto is_scalar_branch = [&](const Block& branch) { return IsScalarCode(branch, local); };
+  for (const auto& op : block.ops) {
+    const bool computes_scalars = op->kind == OpKind::kCase
+                                      ? std::ranges::all_of(op->regions, is_scalar_branch)
+                                      : DefOf(op->kind).is_fusable() && op->type().elements() == 1;
+    if (!computes_scalars || !std::ranges::all_of(op->operands, is_local)) return false;
+    for (const Value& result : op->results) local.insert(&result);
+  }
+  return std::ranges::all_of(block.results, is_local);
+}
 
 }  // namespace
 
@@ -100,15 +139,7 @@ Index Expansion::ClampedIndex(const Value* indices, const Position& position, in
 bool IsScalarRegion(const Block& region) {
   absl::flat_hash_set<const Value*> local;
   for (const auto& argument : region.arguments) local.insert(argument.get());
-  const auto is_local = [&](const Value* value) { return local.contains(value); };
-  for (const auto& op : region.ops) {
-    if (!DefOf(op->kind).is_fusable() || op->type().elements() != 1 ||
-        !std::ranges::all_of(op->operands, is_local)) {
-      return false;
-    }
-    local.insert(op->result());
-  }
-  return std::ranges::all_of(region.results, is_local);
+  return IsScalarCode(region, local);
 }
 
 Elements ApplyRegion(ExprBuilder& builder, const Block& region,
@@ -117,13 +148,7 @@ Elements ApplyRegion(ExprBuilder& builder, const Block& region,
   for (size_t i = 0; i < arguments.size(); ++i) {
     expansion.known[region.arguments[i].get()] = arguments[i];
   }
-  for (const auto& op : region.ops) {
-    const Element result = expansion.Expand(*op, Position(op->type().rank(), builder.Constant(0)));
-    expansion.known[op->result()] = result;
-  }
-  Elements results;
-  for (const Value* result : region.results) results.push_back(expansion.known.at(result));
-  return results;
+  return expansion.Run(region);
 }
 
 }  // namespace keel::ir

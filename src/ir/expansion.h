@@ -46,7 +46,7 @@ Element Compute(ExprBuilder& builder, const Op& op, std::span<const Element> ope
 // `kind` of two elements of one type, with no attributes.
 Element Compute(OpKind kind, ElementType type, const Element& a, const Element& b);
 
-// Whether a region is plain scalar arithmetic, which ApplyRegion can then do on elements.
+// Whether a region is arithmetic and branches on scalars, which ApplyRegion can do on elements.
 bool IsScalarRegion(const Block& region);
 Elements ApplyRegion(ExprBuilder& builder, const Block& region, std::span<const Element> arguments);
 

@@ -25,7 +25,7 @@ const Table& AllOps() {
 
 bool IsKeelsOwn(OpKind kind) {
   return kind == OpKind::kCumulative || kind == OpKind::kSortedOrder ||
-         kind == OpKind::kDeviceIndex;
+         kind == OpKind::kDeviceIndex || kind == OpKind::kUninitialized;
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ enum class OpKind : uint8_t {
   // ops/contraction.cc
   kConvolution, kDotGeneral, kFft,
   // ops/control.cc
-  kAfterAll, kCase, kCustomCall, kOptimizationBarrier, kWhile,
+  kAfterAll, kCase, kCustomCall, kOptimizationBarrier, kUninitialized, kWhile,
   // ops/distribution.cc
   kAllGather, kAllReduce, kAllToAll, kCollectiveBroadcast, kCollectivePermute, kDeviceIndex,
   kManualComputation, kPartitionId, kReduceScatter, kReplicaId, kShardingConstraint,

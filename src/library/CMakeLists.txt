@@ -3,8 +3,7 @@ keel_layer(library
           ffi/api.cc ffi/attributes.cc ffi/registry.cc fft.cc fft/line_pass.cc
           fft/real_spectrum.cc fft/roots.cc fft/short_transform.cc gemm.cc key_sort.cc
           matmul.cc patches.cc signal_filter.cc simd/dispatch.cc tiling.cc top_k.cc transpose.cc
-  USES keel_ir
-  PRIVATE_USES ffi_headers)
+  USES keel_ir)
 
 # Compiles the inner loops for one instruction set. They ask for fused multiply-adds on purpose, and
 # their short copies must not become calls of memcpy.

@@ -4,6 +4,7 @@
 
 #include "library/depthwise.h"
 #include "library/gemm.h"
+#include "library/long_sum.h"
 #include "library/matmul.h"
 #include "library/patches.h"
 #include "library/signal_filter.h"
@@ -26,6 +27,7 @@ struct Scratch {
   Real* outputs[kBlockPixels];
 
   static Scratch& Of(const KernelCall& call) { return *reinterpret_cast<Scratch*>(call.scratch); }
+  Real* totals() { return reinterpret_cast<Real*>(this + 1); }
 };
 
 static_assert(kPanelRows * sizeof(double) <= kMaxRunBytes);
@@ -81,11 +83,15 @@ class GroupTile {
       class_.LocateOutputs(reinterpret_cast<Real*>(output_), some, scratch_.outputs);
       for (int64_t i = 0; terms.size() <= 0 && i < some.size(); ++i)
         std::fill_n(scratch_.outputs[i], columns_ * kParts, Real{0});
+      LongSum sums(scratch_.totals(), some.size(), columns_ * kParts,
+                   [&](int64_t i) { return scratch_.outputs[i]; });
       for (Range rest = terms; rest.size() > 0 && !IsCancelled(call_);) {
         const TermBlock block = NextBlock(rest);
+        sums.Expect(block.size());
         ConvolveBlock(some, block, rest.begin > terms.begin);
         rest.begin += block.size();
       }
+      sums.Finish();
     }
   }
 
@@ -94,10 +100,15 @@ class GroupTile {
     const int64_t step = Cut::Evenly(pixels.size(), kGradientPixels).step;
     while (terms.size() > 0) {
       const TermBlock block = NextBlock(terms);
+      LongSum sums(scratch_.totals(), block.size(), columns_ * kParts, [&](int64_t i) {
+        return reinterpret_cast<Real*>(output_ + ((terms.begin + i) * stride_));
+      });
       for (int64_t pixel = pixels.begin; pixel < pixels.end; pixel += step) {
         if (IsCancelled(call_)) return;
+        sums.Expect(step);
         DifferentiateBlock(block, pixels.From(pixel, step), pixel > pixels.begin);
       }
+      sums.Finish();
       terms.begin += block.size();
     }
   }
@@ -180,9 +191,11 @@ class GroupTile {
 template <typename T>
 Routine InTiles(const ConvolutionShape& s, const Tiling& tiling, int64_t elements,
                 void (GroupTile<T>::*run)(Range rows, Range terms)) {
+  const int64_t tile_bytes = tiling.rows.step * tiling.columns.step * sizeof(T);
   Phase tiles = MakePhase(
       {.chunks = tiling.chunks(),
-       .scratch_bytes = sizeof(Scratch<RealOf<T>>),
+       .scratch_bytes =
+           int64_t{sizeof(Scratch<RealOf<T>>)} + LongSumBytes(tiling.terms.step, tile_bytes),
        .nanoseconds = tiling.nanoseconds},
       [=](const KernelCall& call, int64_t chunk) {
         const Tile tile = tiling[chunk];

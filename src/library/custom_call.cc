@@ -45,7 +45,7 @@ void UnpackInPlace(const ir::Type& type, uint8_t* data) {
 class HandlerKernel final : public runtime::Kernel {
  public:
   HandlerKernel(const CustomCallSpec& spec, const ffi::Handler& handler, ffi::Attributes attributes)
-      : Kernel({.blocking = handler.blocking, .nanoseconds = kHandlerNanoseconds}),
+      : Kernel({.blocking = handler.blocking, .foreign = true, .nanoseconds = kHandlerNanoseconds}),
         handler_(handler),
         attributes_(std::move(attributes)),
         types_(spec.operands),
@@ -54,23 +54,22 @@ class HandlerKernel final : public runtime::Kernel {
   }
 
   absl::Status Instantiate() {
-    XLA_FFI_ExecutionContext context;
+    ffi::Context context;
     KEEL_RETURN_IF_ERROR(RunStages(context, SmallList<void*>(types_.size()),
-                                   {{XLA_FFI_ExecutionStage_INSTANTIATE, handler_.instantiate}}));
-    state_ = context.states[XLA_FFI_ExecutionStage_INSTANTIATE];
+                                   {{ffi::Stage::kInstantiate, handler_.instantiate}}));
+    state_ = context.states.front();
     return absl::OkStatus();
   }
 
   absl::Status Run(const runtime::KernelCall& call, int64_t /*chunk*/) const override {
     SmallList<void*> addresses(call.buffers, call.buffers + types_.size());
     PackOperands(call, addresses);
-    XLA_FFI_ExecutionContext context = {.call = &call,
-                                        .state_may_be_null = handler_.state_may_be_null};
-    context.states[XLA_FFI_ExecutionStage_INSTANTIATE] = state_;
+    ffi::Context context = {.call = &call, .state_may_be_null = handler_.state_may_be_null};
+    context.states.front() = state_;
     KEEL_RETURN_IF_ERROR(RunStages(context, addresses,
-                                   {{XLA_FFI_ExecutionStage_PREPARE, handler_.prepare},
-                                    {XLA_FFI_ExecutionStage_INITIALIZE, handler_.initialize},
-                                    {XLA_FFI_ExecutionStage_EXECUTE, handler_.execute}}));
+                                   {{ffi::Stage::kPrepare, handler_.prepare},
+                                    {ffi::Stage::kInitialize, handler_.initialize},
+                                    {ffi::Stage::kExecute, handler_.execute}}));
     for (int64_t i = operands_; i < std::ssize(types_); ++i) {
       if (IsPacked(types_[i])) UnpackInPlace(types_[i], static_cast<uint8_t*>(addresses[i]));
     }
@@ -85,7 +84,7 @@ class HandlerKernel final : public runtime::Kernel {
   }
 
  private:
-  using Stage = std::pair<XLA_FFI_ExecutionStage, ffi::HandlerFunction>;
+  using Stage = std::pair<ffi::Stage, ffi::HandlerFunction>;
 
   static int64_t PackedBytes(const ir::Type& type) {
     return IsPacked(type) ? RoundUp(type.bytes(), runtime::kAlignment) : 0;
@@ -108,33 +107,31 @@ class HandlerKernel final : public runtime::Kernel {
     }
   }
 
-  absl::Status RunStages(XLA_FFI_ExecutionContext& context, const SmallList<void*>& addresses,
+  absl::Status RunStages(ffi::Context& context, const SmallList<void*>& addresses,
                          std::initializer_list<Stage> stages) const {
     const int64_t results = std::ssize(types_) - operands_;
-    SmallList<XLA_FFI_Buffer> buffers(types_.size());
+    SmallList<ffi::Tensor> tensors(types_.size());
     SmallList<void*> pointers;
     for (size_t i = 0; i < types_.size(); ++i) {
       const ir::Type& type = types_[i];
-      buffers[i] = {XLA_FFI_Buffer_STRUCT_SIZE,
-                    nullptr,
-                    ffi::DataType(type.element),
-                    addresses[i],
-                    type.rank(),
-                    const_cast<int64_t*>(type.dims.data())};
-      pointers.push_back(&buffers[i]);
+      tensors[i] = {.type = ffi::DataTypeOf(type.element),
+                    .data = addresses[i],
+                    .rank = type.rank(),
+                    .dims = type.dims.data()};
+      pointers.push_back(&tensors[i]);
     }
-    SmallList<XLA_FFI_ArgType> operand_kinds(operands_, XLA_FFI_ArgType_BUFFER);
-    SmallList<XLA_FFI_RetType> result_kinds(results, XLA_FFI_RetType_BUFFER);
+    SmallList<ffi::OperandKind> kinds(types_.size(), ffi::OperandKind::kBuffer);
     for (const auto& [stage, function] : stages) {
       if (function == nullptr) continue;
-      KEEL_RETURN_IF_ERROR(
-          ffi::Invoke(function, {.ctx = &context,
-                                 .stage = stage,
-                                 .args = {XLA_FFI_Args_STRUCT_SIZE, nullptr, operands_,
-                                          operand_kinds.data(), pointers.data()},
-                                 .rets = {XLA_FFI_Rets_STRUCT_SIZE, nullptr, results,
-                                          result_kinds.data(), pointers.data() + operands_},
-                                 .attrs = attributes_.dictionary()}));
+      KEEL_RETURN_IF_ERROR(ffi::Invoke(
+          function,
+          {.context = &context,
+           .stage = stage,
+           .arguments = {.size = operands_, .kinds = kinds.data(), .values = pointers.data()},
+           .results = {.size = results,
+                       .kinds = kinds.data(),
+                       .values = pointers.data() + operands_},
+           .attributes = attributes_.dictionary()}));
     }
     return absl::OkStatus();
   }

@@ -7,6 +7,7 @@
 
 #include <thread>
 
+#include "library/ffi/interface.h"
 #include "library/ffi/registry.h"
 #include "library/testing.h"
 
@@ -188,6 +189,86 @@ TEST(CustomCall, ServesTheContext) {
             absl::OkStatus());
   EXPECT_THAT(Message(Call({.execute = kUseContext})), HasSubstr("no user data"));
 }
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and members.
+#define KEEL_SAME_OFFSET(Ours, ours, Theirs, theirs) \
+  static_assert(offsetof(ffi::Ours, ours) == offsetof(XLA_FFI_##Theirs, theirs))
+// NOLINTEND(bugprone-macro-parentheses)
+static_assert(XLA_FFI_API_MAJOR == ffi::kMajorVersion);
+static_assert(ffi::kCallFrameSize == XLA_FFI_CallFrame_STRUCT_SIZE);
+KEEL_SAME_OFFSET(CallFrame, future, CallFrame, future);
+KEEL_SAME_OFFSET(Tensor, dims, Buffer, dims);
+KEEL_SAME_OFFSET(Dictionary, values, Attrs, attrs);
+KEEL_SAME_OFFSET(MetadataRequest::Metadata, state_type_id, Metadata, state_type_id);
+KEEL_SAME_OFFSET(CreateFailureArgs, code, Error_Create_Args, errc);
+KEEL_SAME_OFFSET(RegisterHandlerArgs, stages, Handler_Register_Args, bundle);
+KEEL_SAME_OFFSET(RegisterTypeArgs, info, Type_Register_Args, type_info);
+KEEL_SAME_OFFSET(StateArgs, state, State_Set_Args, state);
+KEEL_SAME_OFFSET(AllocateArgs, data, DeviceMemory_Allocate_Args, data);
+KEEL_SAME_OFFSET(FreeArgs, data, DeviceMemory_Free_Args, data);
+KEEL_SAME_OFFSET(ScheduleArgs, data, ThreadPool_Schedule_Args, data);
+KEEL_SAME_OFFSET(FailFutureArgs, failure, Future_SetError_Args, error);
+KEEL_SAME_OFFSET(Table, get_stream, Api, XLA_FFI_Stream_Get);
+KEEL_SAME_OFFSET(Table, get_device_ordinal, Api, XLA_FFI_DeviceOrdinal_Get);
+
+XLA_FFI_DEFINE_HANDLER(
+    kUseStream, [](void*) { return binding::Error::Success(); },
+    binding::Ffi::Bind().Ctx<binding::PlatformStream<void*>>());
+
+TEST(CustomCall, AStreamIsAnError) {
+  EXPECT_THAT(Message(Call({.execute = kUseStream})), HasSubstr("stream"));
+}
+
+XLA_FFI_Error* CallALaterEntry(XLA_FFI_CallFrame* frame) {
+  if (frame->extension_start != nullptr) return kFail(frame);
+  const auto* table = reinterpret_cast<const ffi::Table*>(frame->api);
+  return reinterpret_cast<XLA_FFI_Error*>(table->later.back()(nullptr));
+}
+
+TEST(CustomCall, AnEntryOfALaterVersionIsAnError) {
+  EXPECT_EQ(Call({.execute = CallALaterEntry}).code(), absl::StatusCode::kUnimplemented);
+}
+
+#if XLA_FFI_API_MINOR >= 6
+KEEL_SAME_OFFSET(DescribeFailureArgs, code, Error_GetDetails_Args, errc);
+KEEL_SAME_OFFSET(FindExtensionArgs, extension, InvokeContext_FindExtension_Args, extension);
+KEEL_SAME_OFFSET(Table, get_coordinates, Api, XLA_FFI_LogicalDeviceInfo_Get);
+
+struct Absent {
+  using Type = int;
+  using CExtension = XLA_FFI_Extension;
+  static constexpr int64_t kExtensionType = 12345;
+  static constexpr int kMajorVersion = 0;
+  static constexpr int kMinorVersion = 1;
+  static constexpr const char* kName = "Absent";
+  static int Create(const XLA_FFI_Api* /*api*/, const CExtension* /*extension*/) { return 0; }
+};
+
+XLA_FFI_DEFINE_HANDLER(
+    kUseExtension, [](int) { return binding::Error::Success(); },
+    binding::Ffi::Bind().Ctx<binding::Extension<Absent>>());
+
+TEST(CustomCall, AMissingExtensionIsNamed) {
+  EXPECT_THAT(Message(Call({.execute = kUseExtension})), HasSubstr("Absent not found"));
+}
+
+XLA_FFI_DEFINE_HANDLER(
+    kUseCoordinates,
+    [](binding::LogicalDeviceInfo at, binding::Dictionary options) {
+      EXPECT_THAT(
+          (std::array{at.replica_id, at.partition_id, at.replica_count, at.partition_count}),
+          ElementsAre(1, 2, 2, 3));
+      EXPECT_EQ(options.size(), 0);
+      return binding::Error::Success();
+    },
+    binding::Ffi::Bind().Ctx<binding::LogicalDeviceInfo>().Ctx<binding::CustomOptions>());
+
+TEST(CustomCall, ServesTheCoordinatesAndNoOptions) {
+  EXPECT_EQ(Call({.execute = kUseCoordinates}, {}, {},
+                 {.device_index = 5, .replicas = 2, .partitions = 3}),
+            absl::OkStatus());
+}
+#endif
 
 std::thread worker;
 

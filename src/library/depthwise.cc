@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "library/long_sum.h"
 #include "library/patches.h"
 #include "library/simd/kernels.h"
 #include "library/tiling.h"
@@ -21,6 +22,11 @@ struct DepthwiseScratch {
   const T* inputs[kDepthwiseTaps * kDepthwisePixels];
   const T* factors[std::max(kDepthwisePixels, kDepthwiseTaps)];
   T* outputs[std::max(kDepthwisePixels, kDepthwiseTaps)];
+  T totals[std::max(kDepthwisePixels, kDepthwiseTaps) * kBlockGroups];
+
+  auto Sums(int64_t rows, int64_t groups) {
+    return LongSum(totals, rows, groups, [this](int64_t i) { return outputs[i]; });
+  }
 };
 
 // The inner loop goes across pixels, which the hardware does not foresee.
@@ -53,10 +59,12 @@ void ConvolveBlock(const ConvolutionShape& s, const PixelClass& pixel_class, Ran
   auto& scratch = *reinterpret_cast<DepthwiseScratch<T>*>(call.scratch);
   pixel_class.LocateOutputs(Buffer<T>(call, 2) + groups.begin, pixels, scratch.outputs);
   PrefetchPixels<T>(scratch.outputs, pixels.size(), groups.size());
+  LongSum sums = scratch.Sums(pixels.size(), groups.size());
   // Runs once even without taps, to write the zeros.
   for (int64_t tap = 0; tap == 0 || (tap < pixel_class.taps() && !IsCancelled(call));
        tap += kDepthwiseTaps) {
     const Range taps = Range{0, pixel_class.taps()}.From(tap, kDepthwiseTaps);
+    sums.Expect(taps.size());
     LocateInputs(pixel_class, pixels, taps, groups, call, scratch.inputs);
     for (int64_t i = 0; i < taps.size(); ++i) {
       scratch.factors[i] =
@@ -66,6 +74,7 @@ void ConvolveBlock(const ConvolutionShape& s, const PixelClass& pixel_class, Ran
                                                 scratch.inputs, 1, pixels.size(), scratch.factors,
                                                 scratch.outputs, tap > 0});
   }
+  sums.Finish();
 }
 
 template <typename T>
@@ -100,9 +109,11 @@ void KernelGradientTile(const ConvolutionShape& s, const Tile& tile, const Kerne
   const Range groups = tile.columns;
   for (int64_t i = 0; i < taps.size(); ++i)
     scratch.outputs[i] = gradient + ((taps.begin + i) * s.groups) + groups.begin;
+  LongSum sums = scratch.Sums(taps.size(), groups.size());
   for (int64_t pixel = tile.terms.begin; pixel < tile.terms.end && !IsCancelled(call);
        pixel += kDepthwisePixels) {
     const Range pixels = tile.terms.From(pixel, kDepthwisePixels);
+    sums.Expect(pixels.size());
     LocateInputs(all, pixels, taps, groups, call, scratch.inputs);
     for (int64_t i = 0; i < pixels.size(); ++i)
       scratch.factors[i] = Buffer<T>(call, 1) + ((pixel + i) * s.groups) + groups.begin;
@@ -111,6 +122,7 @@ void KernelGradientTile(const ConvolutionShape& s, const Tile& tile, const Kerne
                                                 scratch.inputs, pixels.size(), 1, scratch.factors,
                                                 scratch.outputs, pixel > tile.terms.begin});
   }
+  sums.Finish();
 }
 
 template <typename T>

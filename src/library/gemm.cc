@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/arithmetic.h"
 
@@ -69,26 +70,22 @@ void TransposeInto(const T* source, int64_t source_stride, int64_t rows, int64_t
                                                                target, target_stride);
 }
 
-// Multiplies by b as panels, one after the other in `panels`, which are first made if `pack`.
+// Multiplies by the panel of b that starts at `column`, which is first copied to its place among
+// `panels` if `pack`.
 template <typename T>
-void MultiplyPanels(const Product<T>& p, bool pack, T* panels) {
+void MultiplyPanel(const Product<T>& p, int64_t column, int64_t width, bool pack, T* panels) {
   const auto& kernels = ActiveFloatKernels<T>();
-  const int64_t width = PanelWidth<T>(p.n);
-  for (int64_t first = 0; first < p.n; first += width, panels += p.k * width) {
-    Product<T> part = Columns(p, first, width);
-    const bool is_whole_vectors = part.b_column_stride == 1 && part.n % kernels.lanes == 0;
-    if (is_whole_vectors && part.b_row_stride == part.n) {
-      kernels.multiply_panel(part);
-    } else if (pack && is_whole_vectors && part.m >= kTileRows) {
-      kernels.multiply_and_pack(part, panels, width);
-    } else {
-      if (pack)
-        PackPanel(part.b, part.b_row_stride, part.b_column_stride, part.k, part.n, width, panels);
-      part.b = panels;
-      part.b_row_stride = width;
-      kernels.multiply_panel(part);
-    }
-  }
+  T* panel = panels + (column * p.k);
+  Product<T> part = Columns(p, column, width);
+  const bool is_whole_vectors = part.b_column_stride == 1 && part.n % kernels.lanes == 0;
+  if (is_whole_vectors && part.b_row_stride == part.n) return kernels.multiply_panel(part);
+  if (pack && is_whole_vectors && part.m >= kTileRows)
+    return kernels.multiply_and_pack(part, panel, width);
+  if (pack)
+    PackPanel(part.b, part.b_row_stride, part.b_column_stride, part.k, part.n, width, panel);
+  part.b = panel;
+  part.b_row_stride = width;
+  kernels.multiply_panel(part);
 }
 
 // Lines of a that lie far apart, or whole pages apart, would evict each other from the cache. The
@@ -100,22 +97,30 @@ bool ShouldPackLeft(const Product<T>& p) {
   return p.a_column_stride * sizeof(T) >= (panels > 2 ? 512 : 2048);
 }
 
+// Multiplies by the first panel, and then points `part` at a copy of its rows. Each tile is copied
+// right after the kernel has read it: by itself, the copy would do nothing but wait for memory.
+template <typename T>
+void MultiplyAndPackRows(Product<T>& part, int64_t width, bool pack_right, T* packed, T* panels) {
+  constexpr int64_t kStride = kBlockDepth + (64 / sizeof(T));
+  for (int64_t row = 0; row < part.m; row += kTileRows) {
+    const Product<T> tile = Rows(part, row, kTileRows);
+    MultiplyPanel(tile, 0, width, pack_right && row == 0, panels);
+    ActiveFloatKernels<T>().pack_panels(tile.a, tile.a_row_stride, tile.m, tile.k, kStride,
+                                        packed + (row * kStride));
+  }
+  part.a = packed;
+  part.a_row_stride = kStride;
+}
+
 // Points `part`, the rows of the block from `row` on, at a copy of them.
 template <typename T>
-void PackLeft(const Product<T>& block, int64_t row, T* packed, Product<T>& part) {
-  const auto pack_panels = ActiveFloatKernels<T>().pack_panels;
-  if (part.a_column_stride == 1) {
-    constexpr int64_t kStride = kBlockDepth + 16;
-    pack_panels(part.a, part.a_row_stride, part.m, part.k, kStride, packed);
-    part.a = packed;
-    part.a_row_stride = kStride;
-    return;
-  }
+void PackColumns(const Product<T>& block, int64_t row, T* packed, Product<T>& part) {
   // Several parts at once, since long runs are read faster.
   constexpr int64_t kRows = kBlockBytes / kBlockDepth / sizeof(T) / kBlockRows * kBlockRows;
-  if (row % kRows == 0)
-    pack_panels(part.a, part.a_column_stride, part.k, std::min(kRows, block.m - row), kBlockRows,
-                packed);
+  if (row % kRows == 0) {
+    ActiveFloatKernels<T>().pack_panels(part.a, part.a_column_stride, part.k,
+                                        std::min(kRows, block.m - row), kBlockRows, packed);
+  }
   part.a = packed + (row % kRows * part.k);
   part.a_column_stride = kBlockRows;
 }
@@ -127,14 +132,22 @@ void MultiplyBlock(const Product<T>& block, T* packed_left, T* panels) {
   // Going down each panel would take one line from each of many pages.
   const bool pack_by_rows = block.b_column_stride == 1 && block.b_row_stride * sizeof(T) >= 1024 &&
                             block.n > 2 * ActiveFloatKernels<T>().panel_columns;
+  const int64_t width = PanelWidth<T>(block.n);
   if (pack_by_rows) {
-    ActiveFloatKernels<T>().pack_panels(block.b, block.b_row_stride, block.k, block.n,
-                                        PanelWidth<T>(block.n), panels);
+    ActiveFloatKernels<T>().pack_panels(block.b, block.b_row_stride, block.k, block.n, width,
+                                        panels);
   }
   for (int64_t row = 0; row < block.m; row += kBlockRows) {
     Product<T> part = Rows(block, row, kBlockRows);
-    if (pack_left) PackLeft(block, row, packed_left, part);
-    MultiplyPanels(part, row == 0 && !pack_by_rows, panels);
+    const bool pack_right = row == 0 && !pack_by_rows;
+    int64_t column = 0;
+    if (pack_left && part.a_column_stride == 1) {
+      MultiplyAndPackRows(part, width, pack_right, packed_left, panels);
+      column = width;
+    } else if (pack_left) {
+      PackColumns(block, row, packed_left, part);
+    }
+    for (; column < part.n; column += width) MultiplyPanel(part, column, width, pack_right, panels);
   }
 }
 
@@ -150,6 +163,27 @@ void MultiplyInBlocks(const Product<T>& p, T* scratch) {
   }
 }
 
+// The kernel adds term after term, so each later block of terms gets sums of its own.
+template <typename T>
+void MultiplyByScaling(const Product<T>& p, T* scratch) {
+  constexpr int64_t kColumns = kGemmScratchBytes / sizeof(T) / simd::kMaxScaledRows;
+  const auto& kernels = ActiveFloatKernels<T>();
+  for (int64_t column = 0; column < p.n; column += kColumns) {
+    for (int64_t term = 0; term < p.k; term += kBlockDepth) {
+      const Product<T> block = Terms(Columns(p, column, kColumns), term, kBlockDepth);
+      Product<T> alone = block;
+      if (std::exchange(alone.accumulate, false)) {
+        alone.c = scratch;
+        alone.c_row_stride = block.n;
+      }
+      kernels.multiply_by_scaling(alone);
+      for (int64_t i = 0; block.accumulate && i < block.m; ++i)
+        kernels.add_rows(scratch + (i * block.n), 0, 1, block.n,
+                         block.c + (i * block.c_row_stride));
+    }
+  }
+}
+
 // For few rows, where packing b would cost as much as using it.
 template <typename T>
 void MultiplyStreaming(const Product<T>& p, T* scratch) {
@@ -157,7 +191,7 @@ void MultiplyStreaming(const Product<T>& p, T* scratch) {
   Product<T> whole = p;
   whole.n -= p.n % kernels.lanes;
   if (p.m <= simd::kMaxScaledRows && p.n >= 4 * kernels.lanes) {
-    kernels.multiply_by_scaling(whole);
+    MultiplyByScaling(whole, scratch);
   } else {
     const int64_t depth = p.n <= kernels.panel_columns ? kBlockDepth : kStreamedDepth;
     for (int64_t term = 0; term < p.k; term += depth) {

@@ -4,6 +4,7 @@
 
 #include "base/machine.h"
 #include "library/gemm.h"
+#include "library/long_sum.h"
 #include "library/tiling.h"
 
 namespace keel::library {
@@ -36,8 +37,13 @@ void MultiplyTile(const MatmulShape& s, const Tile& tile, int64_t terms_per_poll
   for (int64_t batch = tile.batch.begin; batch < tile.batch.end; ++batch) {
     const T* lhs = Buffer<T>(call, 0) + BatchOffset(s.batch, s.lhs, batch);
     const T* rhs = Buffer<T>(call, 1) + BatchOffset(s.batch, s.rhs, batch);
+    T* corner = out + (((batch * s.m) + tile.rows.begin) * s.n) + tile.columns.begin;
+    LongSum sums(reinterpret_cast<RealOf<T>*>(call.scratch + kGemmScratchBytes), tile.rows.size(),
+                 tile.columns.size() * kPartsOf<T>,
+                 [&](int64_t row) { return reinterpret_cast<RealOf<T>*>(corner + (row * s.n)); });
     for (int64_t term = tile.terms.begin; term < tile.terms.end; term += terms_per_poll) {
       if (IsCancelled(call)) return;
+      sums.Expect(terms_per_poll);
       Gemm<T>({.m = tile.rows.size(),
                .n = tile.columns.size(),
                .k = tile.terms.From(term, terms_per_poll).size(),
@@ -47,12 +53,13 @@ void MultiplyTile(const MatmulShape& s, const Tile& tile, int64_t terms_per_poll
                .b = rhs + (term * s.rhs.row_stride) + (tile.columns.begin * s.rhs.column_stride),
                .b_row_stride = s.rhs.row_stride,
                .b_column_stride = s.rhs.column_stride,
-               .c = out + (((batch * s.m) + tile.rows.begin) * s.n) + tile.columns.begin,
+               .c = corner,
                .c_row_stride = s.n,
                .c_column_stride = 1,
                .accumulate = term > tile.terms.begin},
               call.scratch);
     }
+    sums.Finish();
   }
 }
 
@@ -77,18 +84,21 @@ Routine Matmul(const MatmulShape& shape, int cores) {
   const ProductWork work = {s.element, batch, s.m, s.n, s.k, s.lhs.column_stride != 1};
   const Tiling fine = TileProduct(work);
   // It decides the order of the sums, so it must not follow the number of cores.
-  const int64_t terms_per_poll =
-      RoundUp(CeilDiv(kMultipliesPerPoll, fine.rows.step * fine.columns.step), kMinTermsPerPoll);
+  const int64_t terms_per_poll = std::min(
+      kTermsPerRun,
+      RoundUp(CeilDiv(kMultipliesPerPoll, fine.rows.step * fine.columns.step), kMinTermsPerPoll));
   const Tiling tiling = ForCores(fine, work, cores);
   Phase tiles = WithNumberType(s.element, [&]<typename T>(T) {
-    return MakePhase({.chunks = tiling.chunks(),
-                      .scratch_bytes = kGemmScratchBytes,
-                      .nanoseconds = tiling.nanoseconds},
-                     [=](const KernelCall& call, int64_t chunk) {
-                       const Tile tile = tiling[chunk];
-                       MultiplyTile(s, tile, terms_per_poll, call,
-                                    tiling.Target<T>(call, tile, elements));
-                     });
+    return MakePhase(
+        {.chunks = tiling.chunks(),
+         .scratch_bytes =
+             kGemmScratchBytes +
+             LongSumBytes(tiling.terms.step, tiling.rows.step * tiling.columns.step * sizeof(T)),
+         .nanoseconds = tiling.nanoseconds},
+        [=](const KernelCall& call, int64_t chunk) {
+          const Tile tile = tiling[chunk];
+          MultiplyTile(s, tile, terms_per_poll, call, tiling.Target<T>(call, tile, elements));
+        });
   });
   return WithSumOfParts(std::move(tiles), tiling, s.element, elements);
 }

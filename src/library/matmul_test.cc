@@ -123,6 +123,21 @@ TEST(Matmul, InfinityAndNanStayInTheirRows) {
   });
 }
 
+TEST(Matmul, TheErrorOfASumDoesNotGrowWithItsLength) {
+  for (const auto& [m, n] : {std::array<int64_t, 2>{1, 1}, {1, 70}, {7, 20}, {13, 5}}) {
+    const int64_t k = 20'000'000 / m / n;
+    const MatmulShape s = {
+        .m = m, .n = n, .k = k, .lhs = {.row_stride = k}, .rhs = {.row_stride = n}};
+    std::vector<float> lhs(m * k, 0.1F);
+    std::vector<float> rhs(k * n, 1);
+    rhs[0] = n > 1 ? std::numeric_limits<float>::infinity() : 1;
+    std::vector<float> out(m * n);
+    ASSERT_TRUE(testing::RunRoutine(Matmul(s), {Bytes(lhs), Bytes(rhs), Bytes(out)}).ok());
+    EXPECT_NEAR(out.back() / (double{0.1F} * static_cast<double>(k)), 1, 1e-5) << m << " " << n;
+    EXPECT_EQ(std::isinf(out[0]), n > 1);
+  }
+}
+
 TEST(Matmul, CancelledChunksDoNothing) {
   const MatmulShape s = {
       .m = 8, .n = 8, .k = 8, .lhs = {.row_stride = 8}, .rhs = {.row_stride = 8}};

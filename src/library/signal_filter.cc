@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "library/long_sum.h"
 #include "library/patches.h"
 #include "library/simd/kernels.h"
 
@@ -37,9 +38,12 @@ void FilterLine(const ConvolutionShape& s, const PixelClass& all, int64_t line, 
   const Cut line_taps = {s.kernel_size.back(), 1 + (kBlockReach / dilation)};
   T* out = Buffer<T>(call, 2) + (line * s.output_size.back()) + pixels.begin;
   const int64_t blocks = all.taps() / line_taps.total * line_taps.count();
+  LongSum sums(reinterpret_cast<T*>(call.scratch) + kWindow, 1, pixels.size(),
+               [&](int64_t) { return out; });
   for (int64_t block = 0; block < blocks && !IsCancelled(call); ++block) {
     int64_t tap_line = block;
     const Range taps = line_taps.Take(tap_line);
+    sums.Expect(taps.size());
     const int64_t source = all.InputLine(line, tap_line);
     const T* window =
         Window(Buffer<const T>(call, 0) + (std::max<int64_t>(source, 0) * size),
@@ -53,6 +57,7 @@ void FilterLine(const ConvolutionShape& s, const PixelClass& all, int64_t line, 
                               std::min(dilation, kBlockReach), 1, out + i, 0, 1, block > 0});
     }
   }
+  sums.Finish();
 }
 
 template <typename T>
@@ -65,7 +70,7 @@ Routine Filter(const ConvolutionShape& s) {
                                   50 + (pixel_nanoseconds * static_cast<double>(pieces[0].size())));
   return {{MakePhase(
       {.chunks = cut.count(),
-       .scratch_bytes = kWindow * sizeof(T),
+       .scratch_bytes = (kWindow + kFilterPixels) * sizeof(T),
        .nanoseconds = ToNanoseconds(pixel_nanoseconds * static_cast<double>(all.pixels()))},
       [=](const KernelCall& call, int64_t chunk) {
         const PixelClass pixel_class(s, 0);

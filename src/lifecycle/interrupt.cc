@@ -2,19 +2,23 @@
 
 #include <dlfcn.h>
 #include <semaphore.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <ctime>
+#include <utility>
 
+#include "base/clock.h"
 #include "lifecycle/thread_state.h"
 
 namespace keel::lifecycle {
 namespace {
 
 using std::chrono::milliseconds;
-using Clock = std::chrono::steady_clock;
 using Handler = void (*)(int);
 
 // A launcher may forward a signal that the terminal has already sent to the whole process group.
@@ -24,14 +28,32 @@ constexpr milliseconds kTimeToNotice{100};
 constexpr milliseconds kNap{50};
 
 enum class Watcher : uint8_t { kNothingNew, kActivitySeen, kAsleep };
-enum class Postponement : uint8_t { kNone, kAsked, kHolding };
+// After a donating call, how long its results may be on their way to a variable.
+constexpr milliseconds kTimeToStore{1000};
+// A held press is forced on a main thread that runs no instruction for this long, and so must be
+// waiting. And in the end on any.
+constexpr milliseconds kSilence{100};
+constexpr milliseconds kLongestHold{500};
+
+enum class Hold : uint8_t {
+  kNone,
+  kUncounted,
+  kCounted,    // It has waited long for a call that cannot back out.
+  kSentAgain,  // To the main thread, to end its wait.
+};
 
 std::atomic<int64_t> count = 0;
 std::atomic<Clock::time_point> last_press;
 std::atomic<Handler> next_handler = nullptr;
 std::atomic<Watcher> watcher = Watcher::kNothingNew;
-std::atomic<Postponement> postponement = Postponement::kNone;
-std::atomic<Scheduler> schedule = nullptr;
+
+Interpreter interpreter;  // Set before `interpreter_process` is, and then constant.
+std::atomic<pid_t> interpreter_process = 0;  // A forked child has no thread to forward a press.
+std::atomic<Hold> hold = Hold::kNone;
+std::atomic<Clock::time_point> held_since;
+std::atomic<Clock::time_point> last_donation;  // kNever during the call.
+std::atomic<Clock::time_point> last_instruction;
+std::atomic<bool> is_scheduled = false;
 
 // A semaphore is the one way to wake a thread that a signal handler may use.
 sem_t* Bell() {
@@ -40,25 +62,61 @@ sem_t* Bell() {
   return &bell;
 }
 
-bool HoldBack() {
-  Postponement state = postponement.load();
-  if (state == Postponement::kNone) return false;
-  const bool holds = state == Postponement::kAsked || InterruptedWithin(kSamePress);
-  const Postponement next = holds ? Postponement::kHolding : Postponement::kNone;
-  return postponement.compare_exchange_strong(state, next) && holds;
+// Returns whether a press was held. It is counted then.
+bool EndHold(Hold next) {
+  Hold state = hold.load();
+  do {
+    if (state != Hold::kUncounted && state != Hold::kCounted) return false;
+  } while (!hold.compare_exchange_weak(state, next));
+  if (state == Hold::kUncounted) ++count;
+  last_press = Clock::now();
+  WakeWatcher();
+  return true;
 }
 
-int PassOn(void* /*unused*/) {
-  next_handler.load()(SIGINT);
-  return 0;
+// Returns whether the interpreter is to see the signal now.
+bool CountOrHold() {
+  const Clock::time_point now = Clock::now();
+  if (Hold sent = Hold::kSentAgain; hold.compare_exchange_strong(sent, Hold::kNone)) return true;
+  if (HoldsInterrupt() && now - held_since.load() <= kSamePress) return false;
+  if (EndHold(Hold::kNone)) {
+    ++count;
+    return true;
+  }
+  if (getpid() == interpreter_process && now - kTimeToStore < last_donation.load() &&
+      !InterruptedWithin(kSamePress)) {
+    held_since = now;
+    hold = Hold::kUncounted;
+    WakeWatcher();
+    return false;
+  }
+  NoteInterrupt();
+  return true;
 }
 
 void OnSignal(int /*signal*/) {
   const int saved_errno = errno;
-  const bool held = HoldBack();
-  NoteInterrupt();
+  const bool passes = CountOrHold();
   errno = saved_errno;
-  if (!held) PassOn(nullptr);
+  if (passes) next_handler.load()(SIGINT);
+}
+
+// On the main thread. The first instruction outside the framework may still hold the results of a
+// call; by the next at which the interpreter looks up, they are stored.
+int RaiseIfSafe(void* /*unused*/) {
+  static std::pair<int64_t, Clock::time_point> seen;  // A position, and the donation before it.
+  if (HoldsInterrupt()) {
+    last_instruction = Clock::now();
+    const auto earlier = std::exchange(seen, {interpreter.position(), last_donation.load()});
+    const bool is_safe = earlier.first != 0 && seen.first != 0 && earlier.first != seen.first &&
+                         earlier.second == seen.second;
+    if (!is_safe && interpreter.schedule(RaiseIfSafe, nullptr) == 0) return 0;
+  }
+  seen = {};
+  is_scheduled = false;
+  if (!EndHold(Hold::kNone)) return 0;
+  next_handler.load()(SIGINT);
+  return interpreter.raise_signals();
 }
 
 // Asks the system only once, since every launch with a donation comes here.
@@ -93,6 +151,8 @@ void HookInterrupts(const void* owner) {
   if ((action.sa_flags & SA_SIGINFO) != 0 || action.sa_handler == OnSignal) return;
   if (!InSameBinary(reinterpret_cast<const void*>(action.sa_handler), owner)) return;
   Bell();  // The handler must find it made.
+  Hold sent = Hold::kSentAgain;
+  hold.compare_exchange_strong(sent, Hold::kNone);
   next_handler = action.sa_handler;
   action.sa_handler = OnSignal;
   sigaction(SIGINT, &action, nullptr);
@@ -103,6 +163,7 @@ void UnhookInterrupts() {
   if (action.sa_handler != OnSignal) return;
   action.sa_handler = next_handler;
   sigaction(SIGINT, &action, nullptr);
+  if (EndHold(Hold::kNone)) action.sa_handler(SIGINT);
 }
 
 bool InterruptsAreHooked() { return PresentAction().sa_handler == OnSignal; }
@@ -121,20 +182,42 @@ bool InterruptedWithin(milliseconds span) {
   return count.load() > 0 && Clock::now() - last_press.load() < span;
 }
 
-void PostponeInterruptsWith(Scheduler scheduler) { schedule = scheduler; }
-
-InterruptPostponement::InterruptPostponement(bool wanted)
-    : active_(wanted && schedule.load() != nullptr && KnownAsMainThread()) {
-  if (active_) postponement = Postponement::kAsked;
+void HoldInterruptsFor(const Interpreter& given) {
+  if (interpreter_process == 0) interpreter = given;
+  interpreter_process = getpid();
 }
 
-InterruptPostponement::~InterruptPostponement() {
-  if (!active_ || postponement.exchange(Postponement::kNone) != Postponement::kHolding) return;
-  if (schedule.load()(PassOn, nullptr) != 0) PassOn(nullptr);
+DonatingCall::DonatingCall(bool donates)
+    : active_(donates && interpreter_process != 0 && KnownAsMainThread()) {
+  if (active_) last_donation = kNever;
 }
 
-bool InterruptPostponement::holds_interrupt() const {
-  return active_ && postponement.load() == Postponement::kHolding;
+DonatingCall::~DonatingCall() {
+  if (active_) last_donation = Clock::now();
+}
+
+bool HoldsInterrupt() {
+  const Hold state = hold.load();
+  return state == Hold::kUncounted || state == Hold::kCounted;
+}
+
+void ForwardHeldInterrupt() {
+  if (!HoldsInterrupt()) return;
+  if (!is_scheduled.exchange(true)) is_scheduled = interpreter.schedule(RaiseIfSafe, nullptr) == 0;
+  const Clock::time_point donation = last_donation;
+  const bool is_in_call = donation == kNever;
+  const Clock::time_point since =
+      is_in_call ? held_since.load() : std::max(held_since.load(), donation);
+  const Clock::time_point now = Clock::now();
+  if (now - std::max(since, last_instruction.load()) < kSilence && now - since < kLongestHold)
+    return;
+  if (is_in_call && interpreter.deletes_donations) {
+    // Cancelling what nobody holds may free the memory that the call waits for.
+    if (Hold held = Hold::kUncounted; hold.compare_exchange_strong(held, Hold::kCounted))
+      NoteInterrupt();
+  } else if (EndHold(Hold::kSentAgain)) {
+    syscall(SYS_tgkill, getpid(), getpid(), SIGINT);
+  }
 }
 
 void AwaitInterrupt(std::optional<milliseconds> patience) {

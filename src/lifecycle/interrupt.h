@@ -22,27 +22,37 @@ int64_t InterruptCount();
 bool JustInterrupted();
 bool InterruptedWithin(std::chrono::milliseconds span);
 
-// Has the main thread call `function` between two of its interpreter's instructions. Zero is
-// success.
-using Scheduler = int (*)(int (*function)(void*), void* argument);
-// For a framework that deletes the donated arguments of any call that succeeds.
-void PostponeInterruptsWith(Scheduler scheduler);
+// A call that donates its arguments leaves their only copy in its results. An exception between the
+// launch and the statement that stores them would lose it. So around such calls a Ctrl-C is held,
+// and raised at a point where that cannot be. A second one passes at once.
+struct Interpreter {
+  // Has the main thread call `function` between two instructions. Zero is success, for both.
+  int (*schedule)(int (*function)(void*), void* argument) = nullptr;
+  // From such a function: runs the handlers of the signals that have come. Non-zero if one raised.
+  int (*raise_signals)() = nullptr;
+  // From such a function: a number for the instruction at hand, or 0 within the framework.
+  int64_t (*position)() = nullptr;
+  // The framework deletes the donated arguments of any call that succeeds, so none can back out.
+  bool deletes_donations = false;
+};
+void HoldInterruptsFor(const Interpreter& interpreter);
 
-// Spans a call whose results must not be lost. A Ctrl-C within it reaches the interpreter one
-// instruction after the call, so that the results are stored first. A second one passes at once.
-// Does nothing without a scheduler, or off the main thread.
-class InterruptPostponement {
+// Spans such a call. Does nothing without an interpreter, or off the main thread.
+class DonatingCall {
  public:
-  explicit InterruptPostponement(bool wanted);
-  ~InterruptPostponement();
-  InterruptPostponement(const InterruptPostponement&) = delete;
-  InterruptPostponement& operator=(const InterruptPostponement&) = delete;
-
-  bool holds_interrupt() const;
+  explicit DonatingCall(bool donates);
+  ~DonatingCall();
+  DonatingCall(const DonatingCall&) = delete;
+  DonatingCall& operator=(const DonatingCall&) = delete;
 
  private:
   bool active_;
 };
+
+// Whether a Ctrl-C has come that the interpreter does not know of yet.
+bool HoldsInterrupt();
+// For the thread that acts on interrupts, to be called often while one is held.
+void ForwardHeldInterrupt();
 
 // For the one thread that acts on interrupts. Ends at a Ctrl-C, at WakeWatcher, and after
 // `patience`; without `patience`, also at any NoteActivity since the previous wait began.

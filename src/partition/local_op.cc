@@ -1,5 +1,6 @@
 #include "partition/local_op.h"
 
+#include "ir/widening.h"
 #include "partition/halo.h"
 #include "partition/indexing.h"
 #include "partition/reshard.h"
@@ -43,6 +44,13 @@ void ShrinkAttributes(const Division& division, ir::Op& local) {
 // How partial results are joined; none if only the op's own region can do it.
 std::optional<OpKind> JoinKind(const ir::Op& op) {
   return op.regions.empty() ? SumKind(op.type().element) : CombinerKind(op.regions[0]);
+}
+
+bool PartialResultsRound(const ir::Op& op) {
+  if (op.kind == OpKind::kDotGeneral || op.kind == OpKind::kConvolution) return true;
+  const std::optional<OpKind> join = JoinKind(op);
+  return (op.kind == OpKind::kReduce || op.kind == OpKind::kScatter) && join != OpKind::kMinimum &&
+         join != OpKind::kMaximum;
 }
 
 // What padding must hold so as not to count in a reduction.
@@ -123,6 +131,7 @@ std::vector<Shard> RunDivided(ShardBuilder& builder, const ir::Op& op, const Div
     Value*& initial = local->operands[op.kind == OpKind::kReduce ? 1 : 0];
     initial = builder.CountOnce(initial, division.partial, *join);
   }
+  if (is_partial && PartialResultsRound(op)) Widen(builder, *local);
   ir::Op& inserted = *local;
   ir::Values values = builder.Insert(std::move(local));
   if (held != nullptr) values[0] = builder.Where(held, values[0], Absent(builder, types[0]));
@@ -135,7 +144,9 @@ std::vector<Shard> RunDivided(ShardBuilder& builder, const ir::Op& op, const Div
     const bool is_sum = !join || join == SumKind(types[i].element);
     Placement target = {wanted[i]->dims};
     if (is_sum) target.unreduced = Intersection(wanted[i]->unreduced, made.placement.unreduced);
-    shards.push_back({Reshard(builder, op.results[i].type, made, target, join), std::move(target)});
+    const ir::Type whole = op.results[i].type.WithElement(values[i]->type.element);
+    Value* joined = Reshard(builder, whole, made, target, join);
+    shards.push_back({builder.Convert(joined, types[i].element), std::move(target)});
   }
   return shards;
 }

@@ -2,9 +2,9 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 
 add_library(keel SHARED
   api.cc buffer_api.cc client.cc client_api.cc compiled.cc device_api.cc event_api.cc
-  executable_api.cc ffi_api.cc hlo_stub.cc inspection_api.cc job.cc keel_api.cc layouts_api.cc
-  loaded_executable_api.cc open_clients.cc profiler_api.cc serialization.cc shapes.cc
-  topology_api.cc trace_file.cc transfer_api.cc)
+  executable_api.cc ffi_api.cc hlo_stub.cc immortal_statics.cc inspection_api.cc job.cc keel_api.cc
+  layouts_api.cc loaded_executable_api.cc open_clients.cc profiler_api.cc serialization.cc
+  shapes.cc topology_api.cc trace_file.cc transfer_api.cc)
 keel_unify(keel)
 target_link_libraries(keel PRIVATE keel_abi keel_compile keel_import keel_library keel_net keel_report
                                    keel_runtime)
@@ -12,6 +12,7 @@ target_include_directories(keel SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(keel PRIVATE KEEL_VERSION="${PROJECT_VERSION}")
 set_target_properties(keel PROPERTIES EXPORT_NAME cpu_plugin)
 keel_plugin_library(keel)
+target_link_options(keel PRIVATE LINKER:--wrap=__cxa_atexit)
 
 if(KEEL_BUILD_TESTS)
   set(programs ${CMAKE_CURRENT_BINARY_DIR}/programs)

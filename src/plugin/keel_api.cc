@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "library/ffi/api.h"
 #include "library/ffi/registry.h"
 #include "lifecycle/contain.h"
 #include "lifecycle/interrupt.h"
@@ -29,23 +30,12 @@ auto Contained(const Action& action) {
   return result;
 }
 
-// A later launch may depend on them, and its results may not have reached the framework yet.
-bool CancelInterrupted() {
-  for (PJRT_Client* client : OpenClients()) {
-    const auto launches = client->queue().Launches();
-    if (!std::ranges::all_of(launches, &runtime::Launch::outlasted_interrupt)) continue;
-    for (const auto& launch : launches) {
-      launch->Cancel(
-          Error(absl::StatusCode::kCancelled, "the computation was cancelled by Ctrl-C"));
-    }
-  }
-  return true;
-}
-
 bool WatchInterrupts() {
   static bool busy = false;
   while (!OpenClients().empty()) {
-    lifecycle::AwaitInterrupt(busy ? std::optional(kWatchEvery) : std::nullopt);
+    const bool polls = busy || lifecycle::HoldsInterrupt();
+    lifecycle::AwaitInterrupt(polls ? std::optional(kWatchEvery) : std::nullopt);
+    lifecycle::ForwardHeldInterrupt();
     busy = false;
     bool survivors = false;
     for (PJRT_Client* client : OpenClients()) {
@@ -77,6 +67,13 @@ int KeelCancel() {
 }
 
 bool KeelShutdown() { return Contained(keel::plugin::CloseAllClients); }
+
+bool KeelHasPendingEffects() {
+  return Contained(
+      [] { return std::ranges::any_of(OpenClients(), &PJRT_Client::HasPendingEffects); });
+}
+
+void KeelCallbackEntered() { keel::library::ffi::ReturnUserData(); }
 
 bool KeelDrainHostCalls() {
   return Contained([] {
@@ -110,11 +107,18 @@ void KeelHookInterrupts(const void* owner) { keel::lifecycle::HookInterrupts(own
 
 void KeelUnhookInterrupts() { keel::lifecycle::UnhookInterrupts(); }
 
-void KeelPostponeInterrupts(int (*add_pending_call)(int (*)(void*), void*)) {
-  keel::lifecycle::PostponeInterruptsWith(add_pending_call);
+void KeelHoldInterrupts(int (*add_pending_call)(int (*)(void*), void*), int (*check_signals)(),
+                        int64_t (*position)(), bool deletes_donations) {
+  keel::lifecycle::HoldInterruptsFor(
+      {add_pending_call, check_signals, position, deletes_donations});
 }
 
-void KeelCancelInterrupted() { Contained(keel::plugin::CancelInterrupted); }
+void KeelCancelInterrupted() {
+  Contained([] {
+    for (PJRT_Client* client : OpenClients()) client->CancelInterrupted();
+    return true;
+  });
+}
 
 bool KeelWatchInterrupts() { return Contained(keel::plugin::WatchInterrupts); }
 

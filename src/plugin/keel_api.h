@@ -15,6 +15,11 @@ const PJRT_Api* GetPjrtApi();
 int KeelCancel();
 // As PJRT_Client_Destroy for each client. Returns whether all work has ended.
 bool KeelShutdown();
+// Whether a launch with effects has not ended.
+bool KeelHasPendingEffects();
+// From a Python callback: its handler is done with the launch's user data, so the launch can be
+// given up if the callback does not return.
+void KeelCallbackEntered();
 // For a framework that waits for its host callbacks at exit: cancels the launches that have any,
 // after a grace. Returns whether they have all ended.
 bool KeelDrainHostCalls();
@@ -29,9 +34,10 @@ int64_t KeelEndInjection(int64_t id);
 // whose handler unwinds the main thread.
 void KeelHookInterrupts(const void* owner);
 void KeelUnhookInterrupts();
-// Makes a Ctrl-C within a call with donations wait until the call's results are stored.
-// `add_pending_call` is Py_AddPendingCall.
-void KeelPostponeInterrupts(int (*add_pending_call)(int (*)(void*), void*));
+// Makes a Ctrl-C around a call with donations wait until the call's results are stored. The
+// arguments are those of lifecycle::Interpreter: first Py_AddPendingCall and PyErr_CheckSignals.
+void KeelHoldInterrupts(int (*add_pending_call)(int (*)(void*), void*), int (*check_signals)(),
+                        int64_t (*position)(), bool deletes_donations);
 // To be called in a loop by one thread. Acts on Ctrl-C, and returns true when the caller should
 // renew the hook or release results, or false when no client is open.
 bool KeelWatchInterrupts();

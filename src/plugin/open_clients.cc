@@ -95,16 +95,18 @@ bool Unlist(PJRT_Client& client) {
   return true;
 }
 
+void CloseAtExit(int /*status*/, void* /*unused*/) {
+  lifecycle::Contain([] {
+    CloseAllClients();
+    return absl::OkStatus();
+  }).IgnoreError();
+}
+
 }  // namespace
 
 absl::StatusOr<PJRT_Client*> OpenClient(const Settings& settings,
                                         std::unique_ptr<runtime::Network> network) {
-  [[maybe_unused]] static const int hooked = std::atexit([] {
-    lifecycle::Contain([] {
-      CloseAllClients();
-      return absl::OkStatus();
-    }).IgnoreError();
-  });
+  [[maybe_unused]] static const int hooked = on_exit(CloseAtExit, nullptr);
   JoinReapers(false);
   auto client = std::make_unique<PJRT_Client>(settings, std::move(network));
   KEEL_RETURN_IF_ERROR(client->Start());

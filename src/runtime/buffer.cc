@@ -16,8 +16,7 @@ Buffer::Buffer(Engine& engine, Place place, ir::Type type, std::shared_ptr<Stora
                std::shared_ptr<Producer> producer)
     : engine_(engine), place_(place), type_(std::move(type)), bytes_(type_.bytes()) {
   contents_.storage = std::move(storage);
-  // The framework keeps the latest token of each effect, whatever the user wants.
-  if (type_.element != ir::ElementType::kToken) contents_.claim = Claim(producer);
+  contents_.claim = Claim(producer);
   contents_.producer = std::move(producer);
   engine_.allocator().CountHeld(place_.device, bytes_);
 }
@@ -42,6 +41,7 @@ bool Buffer::deleted() const {
 
 std::shared_ptr<lifecycle::Event> Buffer::ReadyEvent() const {
   const auto lock = engine_.LockBuffers();
+  ForgetRefusedView();
   if (!contents_.storage) return lifecycle::Event::Finished(DeletedError());
   return DoneEvent(contents_.producer);
 }
@@ -49,15 +49,20 @@ std::shared_ptr<lifecycle::Event> Buffer::ReadyEvent() const {
 bool Buffer::OffersView() {
   const auto lock = engine_.LockBuffers();
   Producer* producer = contents_.producer.get();
-  if (producer != nullptr) {
-    refused_view_ |=
-        !(producer->done().ready() ? producer->done().succeeded() : producer->ends_soon());
+  if (producer != nullptr &&
+      !(producer->done().ready() ? producer->done().succeeded() : producer->ends_soon())) {
+    view_refused_to_ = std::this_thread::get_id();
   }
-  return !refused_view_;
+  return view_refused_to_ != std::this_thread::get_id();
+}
+
+void Buffer::ForgetRefusedView() const {
+  if (view_refused_to_ == std::this_thread::get_id()) view_refused_to_ = {};
 }
 
 absl::StatusOr<Buffer::Reading> Buffer::Read() const {
   const auto lock = engine_.LockBuffers();
+  ForgetRefusedView();
   if (!contents_.storage) return DeletedError();
   return Reading{ReadHold(contents_.storage), DoneEvent(contents_.producer)};
 }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -59,7 +60,8 @@ class Buffer {
   bool deleted() const;
   // Null stands for success.
   std::shared_ptr<lifecycle::Event> ReadyEvent() const;
-  // Whether the bytes are there, or sure to be within a moment. A no is final.
+  // Whether the bytes are there, or sure to be within a moment. A no stands for that thread until
+  // it reads the buffer or asks for its event.
   bool OffersView();
   absl::StatusOr<Reading> Read() const;
   absl::StatusOr<void*> Address() const;
@@ -80,6 +82,7 @@ class Buffer {
 
  private:
   absl::Status CheckReadable() const;
+  void ForgetRefusedView() const;
 
   Engine& engine_;
   const Place place_;
@@ -89,7 +92,7 @@ class Buffer {
   Contents contents_;
   std::vector<ReadHold> external_references_;
   bool released_ = false;
-  bool refused_view_ = false;
+  mutable std::thread::id view_refused_to_;
 };
 
 }  // namespace keel::runtime

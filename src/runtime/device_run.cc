@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "lifecycle/contain.h"
+#include "lifecycle/gate.h"
 #include "lifecycle/thread_state.h"
 #include "runtime/launch_queue.h"
 
@@ -169,8 +170,12 @@ KernelCall DeviceRun::Call() const {
   return {.buffers = buffers_.data(),
           .cancelled = &context_->failure.flag(),
           .user_data = context_->user_data,
+          .user_data_loans = &context_->user_data_loans,
           .device_ordinal = memory_.device,
-          .run_id = context_->run_id};
+          .run_id = context_->run_id,
+          .device_index = static_cast<int32_t>(index_in_program_),
+          .replicas = context_->executable->plan().replicas,
+          .partitions = context_->executable->plan().partitions};
 }
 
 void DeviceRun::Report(const Instruction& instruction, const absl::Status& status) const {
@@ -243,6 +248,7 @@ void DeviceRun::RunHostKernel(const Instruction& instruction) {
   // What this call launches must not queue behind what an earlier call on this thread launched.
   StartNewStream();
   const lifecycle::DefaultFloatMode restored_afterwards;
+  const lifecycle::Gate::CallOut call_out;
   KernelCall call = Call();
   call.scratch = ThreadScratch(instruction.kernel->traits().scratch_bytes);
   Report(instruction, lifecycle::Contain([&] { return instruction.kernel->Run(call, 0); }));

@@ -31,6 +31,7 @@ struct RunContext {
   const Executable* executable = nullptr;
   Pool* pool = nullptr;
   const UserData* user_data = nullptr;
+  UserDataLoans user_data_loans;
   int64_t run_id = 0;
   lifecycle::FirstFailure failure;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "runtime/launch.h"
@@ -57,13 +58,32 @@ bool Engine::DrainHostCalls(std::chrono::nanoseconds grace) {
     return true;
   };
   if (await(grace)) return true;
-  Warn(
-      "computations with host callbacks are still running at exit, and are cancelled. Call "
-      "jax.effects_barrier() to wait for them.");
+  if (HasPendingEffects()) Warn("computations with effects are cancelled at exit, after Ctrl-C.");
   for (const auto& launch : queue_.Launches(true)) {
     launch->Cancel(Error(absl::StatusCode::kCancelled, "the computation was cancelled at exit"));
   }
   return await(kGrace);
+}
+
+bool Engine::HasPendingEffects() const {
+  return std::ranges::any_of(queue_.Launches(), [](const auto& launch) {
+    return launch->has_effects() && !launch->lacks_devices();
+  });
+}
+
+void Engine::CancelInterrupted() {
+  const auto launches = queue_.Launches();
+  // A later launch may depend on them, and its results may not have reached the framework yet.
+  if (!std::ranges::all_of(launches, &Launch::outlasted_interrupt)) return;
+  absl::flat_hash_set<const Producer*> needed;
+  for (auto it = launches.rbegin(); it != launches.rend(); ++it) {
+    Launch& launch = **it;
+    if (launch.has_effects() || needed.contains(&launch)) {
+      for (const Producer* source : launch.Sources()) needed.insert(source);
+    } else {
+      launch.Cancel(Error(absl::StatusCode::kCancelled, "the computation was cancelled by Ctrl-C"));
+    }
+  }
 }
 
 bool Engine::Shutdown(std::chrono::nanoseconds grace, std::chrono::nanoseconds patience) {

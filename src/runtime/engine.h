@@ -49,6 +49,12 @@ class Engine {
 
   // Returns how many launches it cancelled, without waiting for them.
   int CancelAll(const absl::Status& why);
+  // After Ctrl-C, for a caller that knows that no unfinished result is held: cancels all but the
+  // launches with effects and the work that they need.
+  void CancelInterrupted();
+
+  bool HasPendingEffects() const;
+
   // Gives the launches that call the host `grace` to end, and cancels them. Returns whether they
   // have ended within another kGrace.
   bool DrainHostCalls(std::chrono::nanoseconds grace);

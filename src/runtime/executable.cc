@@ -125,6 +125,7 @@ absl::Status Executable::AddStep(const Step& step) {
     const Kernel::Traits& traits = call->kernel->traits();
     KEEL_CHECK(traits.scratch_bytes <= kMaxScratchBytes);
     calls_host_ |= traits.blocking;
+    has_foreign_code_on_pool_ |= traits.foreign && !traits.blocking;
     return AddInstruction({.kind = KindOf(traits), .kernel = call->kernel.get(), .step = &step},
                           call->buffers);
   }

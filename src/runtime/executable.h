@@ -96,6 +96,7 @@ class Executable {
   bool has_donations() const { return first_step_ > 0; }
   bool has_collectives() const { return !meetings_.empty(); }
   bool calls_host() const { return calls_host_; }
+  bool has_foreign_code_on_pool() const { return has_foreign_code_on_pool_; }
 
   Gangs& gangs() { return *gangs_; }
   // Made when a profiler first asks.
@@ -126,6 +127,7 @@ class Executable {
   int32_t first_step_ = 0;
   int32_t most_addresses_ = 0;
   bool calls_host_ = false;
+  bool has_foreign_code_on_pool_ = false;
   std::unique_ptr<Gangs> gangs_;  // Only with collectives.
   mutable std::once_flag legend_made_;
   mutable std::shared_ptr<const Legend> legend_;

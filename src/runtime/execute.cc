@@ -28,6 +28,17 @@ std::shared_ptr<Conversation> OpenConversation(const Executable& executable) {
       executable.peers(), plan.identity + (executable.calls_host() ? 1 : 0), plan.name);
 }
 
+// A token only orders effects, and the framework hands the latest to every later call. So it passes
+// on a failure, but not that its launch was stopped.
+std::shared_ptr<Producer> ProducerOfTokens(Producer& launch) {
+  auto tokens = std::make_shared<Producer>();
+  launch.done().OnReady([tokens](const absl::Status& status) {
+    const bool was_stopped = absl::IsCancelled(status) || absl::IsDeadlineExceeded(status);
+    tokens->done().Set(was_stopped ? absl::OkStatus() : status);
+  });
+  return tokens;
+}
+
 // One call of Execute.
 class Call {
  public:
@@ -53,15 +64,16 @@ class Call {
   absl::Status Refusal(const Allocator::Shortage& shortage) const;
   std::vector<int> HostCallDevices() const;
   bool Interrupted() const {
-    return lifecycle::InterruptCount() != interrupts_ && lifecycle::OnMainThread();
+    return (lifecycle::InterruptCount() != interrupts_ || lifecycle::HoldsInterrupt()) &&
+           lifecycle::OnMainThread();
   }
-  bool AboutToUnwind() const { return Interrupted() && !postponement_.holds_interrupt(); }
+  bool AboutToUnwind() const { return Interrupted() && !lifecycle::HoldsInterrupt(); }
 
   const std::shared_ptr<Executable>& executable_;
   Engine& engine_;
   const LaunchRequest& request_;
   const int64_t interrupts_ = lifecycle::InterruptCount();
-  const lifecycle::InterruptPostponement postponement_{executable_->has_donations()};
+  const lifecycle::DonatingCall donating_call_{executable_->has_donations()};
   const FaultRules faults_ = FaultRules::InForce();
   absl::InlinedVector<DeviceArguments, 8> arguments_;
   std::shared_ptr<Launch> gang_;
@@ -154,8 +166,8 @@ void Call::DrawFaults() {
 absl::Status Call::AttemptUntilSettled() {
   while (true) {
     // The caller is about to lose this call's results to an exception, so it keeps its arguments.
-    may_donate_ = !(lifecycle::JustInterrupted() && lifecycle::OnMainThread()) ||
-                  postponement_.holds_interrupt();
+    may_donate_ =
+        !(lifecycle::JustInterrupted() && lifecycle::OnMainThread()) || lifecycle::HoldsInterrupt();
     const int64_t endings = engine_.queue().endings();
     Obstacle obstacle = Obstacle::kNone;
     absl::Status status = Attempt(obstacle);
@@ -246,9 +258,11 @@ void Call::MakeOutputs(std::span<const DeviceMemory> memory,
   result_.outputs.reserve(memory.size() * outputs.size());
   for (const DeviceMemory& on : memory) {
     for (size_t i = 0; i < outputs.size(); ++i) {
-      result_.outputs.push_back(std::make_unique<Buffer>(engine_, Place{on.device, outputs[i].kind},
-                                                         executable_->plan().outputs[i],
-                                                         on.outputs[i], producer));
+      const ir::Type& type = executable_->plan().outputs[i];
+      const bool is_token = producer && type.element == ir::ElementType::kToken;
+      result_.outputs.push_back(
+          std::make_unique<Buffer>(engine_, Place{on.device, outputs[i].kind}, type, on.outputs[i],
+                                   is_token ? ProducerOfTokens(*producer) : producer));
     }
   }
 }

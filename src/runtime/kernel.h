@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "runtime/user_data.h"
 
 namespace keel::runtime {
 
@@ -22,17 +23,18 @@ inline constexpr int64_t kAlignment = 64;
 // where the budget sees it.
 inline constexpr int64_t kMaxScratchBytes = int64_t{4} << 20;
 
-// What the framework attached to a launch for its custom calls, by FFI type id.
-using UserData = std::vector<std::pair<int64_t, void*>>;
-
 struct KernelCall {
   void* const* buffers = nullptr;  // In the order of the step's slots.
   std::byte* scratch = nullptr;    // This thread's, aligned to kAlignment, with any contents.
   // Never null. A chunk that can outlast a few milliseconds polls it, and returns early when set.
   const std::atomic<bool>* cancelled = nullptr;
   const UserData* user_data = nullptr;  // May be null.
+  UserDataLoans* user_data_loans = nullptr;
   int device_ordinal = 0;
   int64_t run_id = 0;
+  int32_t device_index = 0;  // replica * partitions + partition
+  int32_t replicas = 1;
+  int32_t partitions = 1;
 };
 
 class Kernel {
@@ -42,6 +44,7 @@ class Kernel {
     bool ordered = false;  // Chunks must run one after the other, in order.
     // May wait, or call back into the framework: runs off the pool. Has one chunk.
     bool blocking = false;
+    bool foreign = false;  // Runs code that is not Keel's, and may never return.
     int64_t scratch_bytes = 0;
     int64_t nanoseconds = 0;  // A rough estimate for all chunks on one core.
   };

@@ -4,6 +4,7 @@
 
 #include "absl/time/time.h"
 #include "base/arithmetic.h"
+#include "base/log.h"
 #include "base/status.h"
 #include "lifecycle/contain.h"
 #include "lifecycle/interrupt.h"
@@ -19,6 +20,10 @@ namespace {
 constexpr int64_t kSoonNanoseconds = 100'000'000;
 // JAX looks for Ctrl-C every 200 ms while it waits. A failure must not get there first.
 constexpr std::chrono::milliseconds kTimeToRaise{300};
+// After a failure, how long a handler or a callback may keep the caller waiting.
+constexpr std::chrono::milliseconds kTimeToStop{500};
+// After Ctrl-C, when to say why something is still running.
+constexpr std::chrono::milliseconds kTimeToWonder{2000};
 
 }  // namespace
 
@@ -27,6 +32,8 @@ Launch::Launch(std::shared_ptr<const Executable> executable, size_t devices, int
     : engine_(executable->engine()),
       interrupts_before_(interrupts),
       has_collectives_(executable->has_collectives()),
+      has_effects_(executable->plan().has_effects),
+      may_get_stuck_(executable->calls_host() || executable->has_foreign_code_on_pool()),
       conversation_(std::move(conversation)),
       context_{
           .executable = executable.get(), .pool = &engine_.pool(), .run_id = engine_.NewRunId()},
@@ -119,7 +126,7 @@ void Launch::Schedule(Member& member) {
 
 void Launch::Cancel(absl::Status why) {
   if (done().ready() || !context_.failure.Record(std::move(why))) return;
-  TellPeersOfFailure();
+  OnFailure();
   Start();
   WakeParked();
 }
@@ -132,7 +139,16 @@ bool Launch::outlasted_interrupt() const {
 bool Launch::ReviewInterrupts() {
   const int64_t interrupts = lifecycle::InterruptCount() - interrupts_before_;
   if (interrupts == 0 || done().ready()) return false;
-  if (claimed() && (interrupts == 1 || lifecycle::InterruptedWithin(kTimeToRaise))) return true;
+  if ((claimed() || has_effects_) &&
+      (interrupts == 1 || lifecycle::InterruptedWithin(kTimeToRaise))) {
+    if (!claimed() && unstopped_ > 0 && !lifecycle::InterruptedWithin(kTimeToWonder) &&
+        !warned_of_effects_.exchange(true)) {
+      Warn(
+          "a computation with effects goes on after Ctrl-C. To stop it, press Ctrl-C again or "
+          "call keel.cancel().");
+    }
+    return true;
+  }
   Cancel(Error(absl::StatusCode::kCancelled, "the computation was cancelled by ",
                interrupts == 1 ? "Ctrl-C" : "a second Ctrl-C"));
   return false;
@@ -147,7 +163,16 @@ void Launch::StartDeadline() {
   engine_.alarm().RingBy(deadline);
 }
 
+std::vector<const Producer*> Launch::Sources() {
+  const std::lock_guard lock(mutex_);
+  std::vector<const Producer*> sources;
+  sources.reserve(claims_on_inputs_.size());
+  for (const Claim& claim : claims_on_inputs_) sources.push_back(claim.producer());
+  return sources;
+}
+
 Clock::time_point Launch::ReviewDeadline() {
+  if (context_.failure.failed()) return ReviewStop();
   const Clock::time_point deadline = deadline_.load();
   const auto& timeout = engine_.settings().execution_timeout;
   if (!timeout || Clock::now() < deadline) return deadline;
@@ -276,7 +301,7 @@ Launch::Next Launch::LeadExchange(Member& member, Driver driver) {
 
 void Launch::Stop() {
   if (context_.failure.failed()) {
-    TellPeersOfFailure();
+    OnFailure();
     WakeParked();
   }
   if (--unstopped_ > 0) return;
@@ -285,8 +310,31 @@ void Launch::Stop() {
   awaits_peers ? EndAfterPeers() : End();
 }
 
-void Launch::TellPeersOfFailure() {
+void Launch::OnFailure() {
   if (conversation_) conversation_->End(context_.failure.status());
+  if (!may_get_stuck_) return;
+  Clock::time_point unset = kNever;
+  const Clock::time_point when = Clock::now() + kTimeToStop;
+  if (give_up_at_.compare_exchange_strong(unset, when)) engine_.alarm().RingBy(when);
+}
+
+Clock::time_point Launch::ReviewStop() {
+  const Clock::time_point when = give_up_at_.load();
+  if (done().ready()) return kNever;
+  if (Clock::now() < when) return when;
+  if (!context_.user_data_loans.TryClose()) return Clock::now() + kTimeToStop;
+  {
+    const std::lock_guard lock(mutex_);
+    if (ended_) return kNever;
+    if (executable_->has_foreign_code_on_pool()) {
+      Pool& pool = engine_.pool();
+      reinforcements_ =
+          pool.Reinforce(static_cast<int>(std::min<int64_t>(unstopped_, pool.threads())));
+    }
+  }
+  done().Set(context_.failure.status());
+  engine_.queue().NoteGivenUp();
+  return kNever;
 }
 
 // A callback in another process may still fail after the last collective.
@@ -312,8 +360,13 @@ void Launch::WakeParked() {
 void Launch::End() {
   const std::shared_ptr<Launch> self = shared_from_this();
   if (conversation_) conversation_->End(context_.failure.status());
+  std::unique_lock lock(mutex_);
+  ended_ = true;
+  if (reinforcements_ > 0) engine_.pool().Retire(reinforcements_);
+  std::vector<Claim> claims = std::move(claims_on_inputs_);
+  lock.unlock();
   members_ = std::vector<Member>();
-  claims_on_inputs_.clear();
+  claims.clear();
   user_data_.clear();
   faults_ = {};
   executable_.reset();

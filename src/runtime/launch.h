@@ -1,8 +1,9 @@
 // One execution of a plan on its devices, from when its memory is reserved to when its event fires.
 //
 // It starts when all devices are admitted and all inputs are ready. The first failure stops every
-// device at its next step. Only when the last has stopped is the memory released and the event set,
-// so nothing of a launch outlives its event. Safe on any thread.
+// device at its next step. Only when the last has stopped is the memory released and the event set.
+// If a handler or a callback keeps a device from stopping, the launch is given up: its event is
+// set, and it keeps its memory until that returns. Safe on any thread.
 #pragma once
 
 #include <atomic>
@@ -54,16 +55,21 @@ class Launch final : public Producer, public std::enable_shared_from_this<Launch
 
   // Never waits and calls nobody back. Does nothing once the launch has ended.
   void Cancel(absl::Status why);
-  // Cancels after one Ctrl-C if nobody wants the results, and after two in any case. Returns
-  // whether the launch lives on in spite of one.
+  // Cancels after one Ctrl-C if it has no effects and nobody wants the results, and after two in
+  // any case. Returns whether the launch lives on in spite of one.
   bool ReviewInterrupts();
   // Whether it began before a Ctrl-C that its caller has by now had time to notice.
   bool outlasted_interrupt() const;
-  // Cancels if it is past its deadline. Otherwise returns the deadline.
+  // Cancels if it is past its deadline, and gives it up if it has failed and does not stop. Returns
+  // when to look again.
   Clock::time_point ReviewDeadline();
   // For a launch that may never get all its devices, and so must not wait for them to start it.
   void StartDeadline();
 
+  bool given_up() const { return context_.user_data_loans.closed(); }
+  bool has_effects() const { return has_effects_; }
+  // The work that fills its inputs.
+  std::vector<const Producer*> Sources();
   bool ends_soon() const override { return ends_soon_.load(); }
   bool lacks_devices() const { return missing_devices_.load() > 0; }
 
@@ -93,7 +99,8 @@ class Launch final : public Producer, public std::enable_shared_from_this<Launch
   Next Meet(Member& member);
   Next LeadExchange(Member& member, Driver driver);
   void Stop();
-  void TellPeersOfFailure();
+  void OnFailure();
+  Clock::time_point ReviewStop();
   void EndAfterPeers();
   void WakeParked();
   void End();
@@ -104,20 +111,27 @@ class Launch final : public Producer, public std::enable_shared_from_this<Launch
   Engine& engine_;
   const int64_t interrupts_before_;
   const bool has_collectives_;
+  const bool has_effects_;
+  const bool may_get_stuck_;
   const std::shared_ptr<Conversation> conversation_;
   RunContext context_;
   std::atomic<int64_t> awaited_;  // Devices not yet released, and dependencies not yet ready.
   std::atomic<int64_t> missing_devices_;
   std::atomic<int64_t> unstopped_ = 0;
   std::atomic<Clock::time_point> deadline_ = kNever;
+  std::atomic<Clock::time_point> give_up_at_ = kNever;
   std::atomic<bool> ends_soon_ = false;
+  std::atomic<bool> warned_of_effects_ = false;
   bool on_caller_ = false;
   TaskQueue caller_tasks_;
 
-  // Guards the rest until the launch has started, and after that `rendezvous_`.
+  // Guards the rest until the launch has started, and after that the next three and
+  // `claims_on_inputs_`.
   std::mutex mutex_;
-  bool started_ = false;
   Rendezvous rendezvous_;
+  bool ended_ = false;
+  int reinforcements_ = 0;
+  bool started_ = false;
   std::shared_ptr<const Executable> executable_;
   std::vector<Member> members_;
   std::vector<Claim> claims_on_inputs_;

@@ -29,7 +29,7 @@ bool LaunchQueue::HasRoom(int64_t reserved_bytes) const {
   int large_launches = 0;
   const std::lock_guard lock(mutex_);
   for (const Entry& entry : entries_) {
-    if (entry.stream != stream) continue;
+    if (entry.stream != stream || entry.launch->given_up()) continue;
     ++launches;
     if (entry.reserved_bytes >= kLargeLaunchBytes) ++large_launches;
   }
@@ -76,17 +76,28 @@ void LaunchQueue::Remove(const Launch& launch) {
   ended_.notify_all();
 }
 
+void LaunchQueue::NoteGivenUp() {
+  {
+    const std::lock_guard lock(mutex_);
+    ++endings_;
+  }
+  ended_.notify_all();
+}
+
 std::vector<std::shared_ptr<Launch>> LaunchQueue::Launches(bool only_calling_host) const {
   std::vector<std::shared_ptr<Launch>> launches;
   const std::lock_guard lock(mutex_);
   for (const Entry& entry : entries_) {
+    if (entry.launch->given_up()) continue;
     if (!only_calling_host || !entry.host_calls_on.empty()) launches.push_back(entry.launch);
   }
   return launches;
 }
 
 bool LaunchQueue::AwaitEnding(int64_t seen, absl::FunctionRef<bool()> give_up) {
-  const auto is_whole = [](const Entry& entry) { return !entry.launch->lacks_devices(); };
+  const auto is_whole = [](const Entry& entry) {
+    return !entry.launch->lacks_devices() && !entry.launch->given_up();
+  };
   std::unique_lock lock(mutex_);
   while (endings_ == seen) {
     if (std::ranges::none_of(entries_, is_whole) || give_up()) return false;

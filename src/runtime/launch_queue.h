@@ -41,7 +41,9 @@ class LaunchQueue {
   void Add(Entry entry);
 
   void Remove(const Launch& launch);
-  // Oldest first.
+  // A launch that is given up stays until it ends, but nobody waits for it.
+  void NoteGivenUp();
+  // Oldest first, without those that are given up.
   std::vector<std::shared_ptr<Launch>> Launches(bool only_calling_host = false) const;
 
   int64_t endings() const { return endings_.load(); }

@@ -76,7 +76,8 @@ TEST(Launch, RunsEveryChunkOnceOnNoMoreThreadsThanAllowed) {
       threads.insert(std::this_thread::get_id());
       return kOk;
     };
-    const Kernel::Traits traits{1001, ordered, false, kMaxScratchBytes};
+    const Kernel::Traits traits{
+        .chunks = 1001, .ordered = ordered, .scratch_bytes = kMaxScratchBytes};
     ASSERT_EQ(engine.Run(PlanOf({KernelOf(note, {}, traits)})).Await(), kOk);
     if (!ordered) std::ranges::sort(chunks);
     EXPECT_TRUE(std::ranges::equal(chunks, ir::Sequence(1001)));
@@ -212,7 +213,7 @@ TEST(Donation, AdoptedMemoryCountsOnceOnTheDeviceAndTwiceOnTheMachine) {
   }
 }
 
-TEST(Buffer, NeverOffersAViewAfterRefusingOne) {
+TEST(Buffer, RefusesAViewUntilTheCopyThatFollowsTheRefusal) {
   TestEngine engine({});
   lifecycle::Event go_on;
   const auto waiting = engine.Load(PlanOf({HostCallOf([&] { return go_on.Await(); })}));
@@ -224,6 +225,8 @@ TEST(Buffer, NeverOffersAViewAfterRefusingOne) {
   ASSERT_EQ(unasked.Await(), kOk);
   EXPECT_FALSE(asked.output()->OffersView());
   EXPECT_TRUE(unasked.output()->OffersView());
+  EXPECT_EQ(Read(asked.output()), Read(unasked.output()));
+  EXPECT_TRUE(asked.output()->OffersView());
 }
 
 TEST(Budget, RefusalHasTheNumbersAndChangesNothing) {

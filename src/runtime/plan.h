@@ -123,6 +123,10 @@ struct Plan {
   std::vector<ir::Type> outputs;
   std::vector<ir::Literal> constants;  // Never splats of several elements.
   std::vector<Step> steps;
+  int32_t replicas = 1;
+  int32_t partitions = 1;
+  // Whether it does more than give its results, such as to print or to write a file.
+  bool has_effects = false;
 
   // Equal in processes whose plans may meet in collectives. Computed only for a job of several.
   uint64_t identity = 0;

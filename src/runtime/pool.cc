@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <system_error>
+#include <utility>
 
 #include "base/status.h"
 #include "lifecycle/thread_state.h"
@@ -111,8 +112,28 @@ void Pool::Stop() {
     stopping_ = true;
   }
   work_arrived_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
-  workers_ = std::vector<std::thread>();
+  // No worker retires from here on.
+  for (auto* threads : {&workers_, &retired_}) {
+    for (std::thread& thread : std::exchange(*threads, {})) thread.join();
+  }
+}
+
+int Pool::Reinforce(int count) {
+  const auto lock = Lock();
+  for (std::thread& thread : std::exchange(retired_, {})) thread.join();
+  int started = 0;
+  try {
+    for (; started < count && !stopping_; ++started) workers_.emplace_back([this] { Work(); });
+  } catch (const std::system_error&) {
+    return started;
+  }
+  return started;
+}
+
+void Pool::Retire(int count) {
+  const auto lock = Lock();
+  surplus_ += count;
+  work_arrived_.notify_all();
 }
 
 void Pool::Submit(Task& task) {
@@ -163,6 +184,13 @@ void Pool::Work() {
       lock = Lock();
       expects_work = true;
     } else if (stopping_) {
+      return;
+    } else if (surplus_ > 0) {
+      --surplus_;
+      const auto self =
+          std::ranges::find(workers_, std::this_thread::get_id(), &std::thread::get_id);
+      retired_.push_back(std::move(*self));
+      workers_.erase(self);
       return;
     } else if (expects_work) {
       ++spinning_;

@@ -62,6 +62,12 @@ class Pool {
   int threads() const { return threads_; }
 
   void Submit(Task& task);
+
+  // Starts workers in place of some that are stuck in a task, and returns how many it could. Once
+  // the tasks are over, Retire ends as many.
+  int Reinforce(int count);
+  void Retire(int count);
+
   bool has_waiting_tasks() const { return waiting_tasks_.load(std::memory_order_relaxed) > 0; }
 
   // Calls body(0) to body(count - 1) on this thread and on idle workers, threads() in all at most.
@@ -79,10 +85,12 @@ class Pool {
   void WakeAndUnlock(std::unique_lock<std::mutex>& lock);
 
   int threads_ = 1;
-  std::vector<std::thread> workers_;
 
   std::mutex mutex_;  // Guards the rest. The atomics are also read without it.
   std::condition_variable work_arrived_;
+  std::vector<std::thread> workers_;
+  std::vector<std::thread> retired_;
+  int surplus_ = 0;
   TaskQueue tasks_;
   std::vector<SharedLoop*> loops_;  // Those with free seats.
   int spinning_ = 0;

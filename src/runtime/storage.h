@@ -102,6 +102,8 @@ class Claim {
     if (producer_ && --producer_->claims_ == 0) producer_->OnUnclaimed();
   }
 
+  const Producer* producer() const { return producer_.get(); }
+
  private:
   std::shared_ptr<Producer> producer_;
 };

@@ -11,12 +11,14 @@ from random_programs.draft import JAX, Draft, kind, run
 
 
 def draw(seed):
-    """Returns the draft and its results: all that nothing else uses, and a few that are used."""
+    """Returns the draft and its results: all that nothing else uses, and some that are used."""
     d = Draft(random.Random(seed))
     with np.errstate(all="ignore"):
         d.pick()
         extend(d, d.random.choice([2, 3, 5, 8, 12]))
-    return d, [x for x in d.values if not x.used or d.chance(0.05)]
+    share = d.random.choice([0.05, 0.05, 0.3, 1])
+    results = [x for x in d.values if not x.used or d.chance(share)]
+    return d, results + d.random.sample(results, d.chance(0.1))
 
 
 def difference(actual, expected):

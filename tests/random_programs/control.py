@@ -3,7 +3,7 @@
 import numpy as np
 from jax import lax
 
-from random_programs import steps
+from random_programs import reductions, steps
 from random_programs.draft import I32, JAX, NUMPY, Draft, Refused, require, run
 
 MAX_DEPTH = 2
@@ -23,7 +23,9 @@ def attempt(d, add):
 
 
 def extend(d, count):
-    weights = steps.WEIGHTS | ({loop: 5, scan: 5, switch: 3} if d.depth < MAX_DEPTH else {})
+    weights = steps.WEIGHTS | reductions.WEIGHTS
+    if d.depth < MAX_DEPTH:
+        weights |= {loop: 5, scan: 5, switch: 3}
     while count:
         (add,) = d.random.choices(list(weights), list(weights.values()))
         count -= attempt(d, add) is not None

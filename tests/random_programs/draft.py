@@ -12,8 +12,8 @@ BOOL, I32, F32 = np.dtype(bool), np.dtype("int32"), np.dtype("float32")
 OTHER_TYPES = [
     np.dtype(name)
     for name in (
-        *("float64", "float64", "float16", ml_dtypes.bfloat16, "complex64", "bool"),
-        *("int8", "int16", "int64", "uint8", "uint32", "uint64"),
+        *("float64", "float64", "float16", ml_dtypes.bfloat16, "complex64", "complex128"),
+        *("bool", "int8", "int16", "int64", "uint8", "uint16", "uint32", "uint64"),
     )
 ]
 SIZES = [1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 64, 65, 100]
@@ -105,8 +105,9 @@ class Draft:
         self.max_elements = 300_000 if is_large else 3000
         # Few sizes and types, so that they often match.
         self.sizes = random.choices(SIZES, k=3) + random.choices(LARGE_SIZES, k=2 * is_large)
-        self.sizes += [0] * self.chance(0.03)
-        self.types = [F32, F32, I32, *random.choices(OTHER_TYPES, k=random.choice([0, 1, 4]))]
+        self.sizes += [0] * self.chance(0.08) + [1] * self.chance(0.25)
+        self.types = random.choices(OTHER_TYPES, k=random.choice([0, 1, 4]))
+        self.types += [F32, F32, I32] * (not self.types or self.chance(0.7))
         self.share_of_specials = random.choice([0, 0, 0.002, 0.1])
 
     def chance(self, probability):
@@ -121,7 +122,7 @@ class Draft:
 
     def any_type(self, kinds="biufc"):
         types = [dtype for dtype in self.root.types if kind(dtype) in kinds]
-        return self.random.choice(types or [BOOL if "b" in kinds else np.dtype("uint32")])
+        return self.random.choice(types or [t for t in OTHER_TYPES if kind(t) in kinds])
 
     def any_shape(self, min_rank=0):
         rank = max(min_rank, self.random.choice([0, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 5]))

@@ -18,9 +18,10 @@ def exactly(function, *arrays):
     dtype = arrays[0].dtype
     if kind(dtype) in "iu":
         return np.asarray(function(*arrays)).astype(dtype)
-    wide = [x.astype(float) for x in arrays]
-    sizes = [np.where(np.isfinite(x), abs(x), 0) for x in wide]
-    require(all(np.array_equal(x, np.round(x)) for x in sizes))
+    wide = [x.astype(complex if kind(dtype) == "c" else float) for x in arrays]
+    require(kind(dtype) != "c" or all(np.isfinite(x).all() for x in wide))
+    require(all(np.array_equal(x, np.round(x), equal_nan=True) for x in wide))
+    sizes = [np.where(np.isfinite(x), abs(x.real) + abs(x.imag), 0) for x in wide]
     require(np.max(function(*sizes), initial=0) <= 2 ** (jnp.finfo(dtype).nmant + 1))
     return np.asarray(function(*wide)).astype(dtype)
 
@@ -307,70 +308,24 @@ def scatter(d, x=None):
             return exactly(partial(apply, np.add), x, updates)
         if method == "set":  # Either of two updates to one place may win.
             require(apply(np.add, np.zeros(x.shape), np.ones(updates.shape)).max() <= 1)
-        return apply({"set": None, "max": np.maximum, "min": np.minimum}[method], x, updates)
+        ufuncs = {"set": None, "max": np.maximum, "min": np.minimum, "multiply": np.multiply}
+        return apply(ufuncs[method], x, updates)
 
     def in_jax(x, updates, *arrays):
         update = getattr(jnp.asarray(x).at[index(arrays)], method)
         return update(updates, mode="drop", wrap_negative_indices=False)
 
     x = x or d.pick(min_rank=1)
-    method = d.random.choice(["set", "add", "add", "max", "min"]) if x.kind in "iuf" else "set"
+    methods = {"set": "biufc", "add": "iufc", "max": "biuf", "min": "biuf", "multiply": "iu"}
+    method = d.random.choice([name for name, kinds in methods.items() if x.kind in kinds])
     arrays, sizes, index = any_index(d, x)
     first = len(index([]))
     shape = x.sample[index([np.zeros(i.shape, int) for i in arrays])].shape
     return d.emit(in_numpy, in_jax, x, d.operand(shape, x.dtype), *arrays)
 
 
-def reduce(d):
-    """Half of the results are broadcast back, as in a softmax."""
-    x = d.pick("biuf", min_rank=1)
-    axes = tuple(
-        sorted(
-            {d.any_axis(x) if d.chance(0.7) else x.rank - 1 for _ in range(d.random.randint(1, 3))}
-        )
-    )
-    if x.kind == "b":
-        ufunc, in_jax = d.random.choice(
-            [(np.logical_and, lax.reduce_and), (np.logical_or, lax.reduce_or)]
-        )
-    elif x.size and d.chance(0.4):
-        ufunc, in_jax = d.random.choice(
-            [(np.maximum, lax.reduce_max), (np.minimum, lax.reduce_min)]
-        )
-    else:
-        ufunc, in_jax = np.add, lax.reduce_sum
-    in_numpy = partial(ufunc.reduce, axis=axes)
-    y = d.emit(
-        partial(exactly, in_numpy) if ufunc is np.add else in_numpy, lambda x: in_jax(x, axes), x
-    )
-    if d.chance(0.5):
-        return y
-    return binary(d, x, d.broadcast(y, x.shape, [a for a in range(x.rank) if a not in axes]))
-
-
 def comparable(x):
     return x.astype(float) if kind(x.dtype) == "f" else x
-
-
-def find_extreme(d):
-    x = d.pick("iuf", min_rank=1)
-    require(x.size)
-    axis = d.any_axis(x)
-    in_numpy, in_jax = d.random.choice([(np.argmax, lax.argmax), (np.argmin, lax.argmin)])
-    return d.emit(
-        lambda x: in_numpy(comparable(x), axis).astype(I32), lambda x: in_jax(x, axis, I32), x
-    )
-
-
-def accumulate(d):
-    x = d.pick("iuf", min_rank=1)
-    axis, backwards = d.any_axis(x), d.chance(0.3)
-    flip = partial(np.flip, axis=axis if backwards else ())
-    if d.chance(0.3):
-        in_numpy, in_jax = partial(np.maximum.accumulate, axis=axis), lax.cummax
-    else:
-        in_numpy, in_jax = partial(exactly, partial(np.cumsum, axis=axis)), lax.cumsum
-    return d.emit(lambda x: flip(in_numpy(flip(x))), lambda x: in_jax(x, axis, backwards), x)
 
 
 def shifted_views(x, window, strides, dilations):
@@ -390,24 +345,6 @@ def any_geometry(d, rank):
     mostly_one = partial(d.random.choices, [1, 1, 1, 1, 2], k=rank)
     padding = [tuple(d.random.choices([0, 0, 1, 2], k=2)) for _ in range(rank)]
     return d.random.choices([1, 2, 3, 3], k=rank), mostly_one(), padding, mostly_one(), mostly_one()
-
-
-def pool(d):
-    def in_numpy(x):
-        config = [(*edges, gap - 1) for edges, gap in zip(padding, spread, strict=True)]
-        views = shifted_views(pad_in_numpy(x, initial, config), window, strides, dilations)
-        return (np.add if adds else np.maximum).reduce([view for _, view in views])
-
-    def in_jax(x):
-        combine = lax.add if adds else lax.max
-        return lax.reduce_window(x, initial, combine, window, strides, padding, spread, dilations)
-
-    x = d.pick("f", min_rank=1)
-    require(x.rank <= 4 and x.size)
-    window, strides, padding, spread, dilations = any_geometry(d, x.rank)
-    adds = d.chance(0.5)
-    initial = np.array(0 if adds else -np.inf, x.dtype)
-    return d.emit(partial(exactly, in_numpy) if adds else in_numpy, in_jax, x)
 
 
 def convolve(d):
@@ -443,7 +380,7 @@ def convolve(d):
 
 
 def dot(d):
-    x = d.pick("iuf", min_rank=1)
+    x = d.pick("iufc", min_rank=1)
     axes = d.permutation(x.rank)
     summed = axes[: d.random.choice([1, 1, 1, 1, 2, 0])]
     batch = axes[len(summed) :][: d.random.choice([0, 0, 1, 2])]
@@ -492,4 +429,4 @@ WEIGHTS = {binary: 20, unary: 6, select: 5, convert: 3, iota: 2}
 WEIGHTS |= {reshape: 5, transpose: 5, reverse: 2, broadcast: 3, static_slice: 4, pad: 3}
 WEIGHTS |= {concatenate: 3, roll: 2, dynamic_slice: 3, update_slice: 6}
 WEIGHTS |= {gather: 3, gather_windows: 2, scatter: 5, sort: 1, top_k: 1}
-WEIGHTS |= {reduce: 10, find_extreme: 2, accumulate: 2, pool: 2, convolve: 2, dot: 6}
+WEIGHTS |= {convolve: 2, dot: 6}

@@ -1,64 +1,133 @@
-// Reductions, windows and scatters: operands get the combiner's types, and edges become pads.
-
+// Reductions, windows and scatters: operands get the combiner's types, sums get wide ones, and
+// edges become pads.
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "compile/combiner.h"
+#include "compile/rewrite/cumulative.h"
 #include "compile/rewrite/rules.h"
+#include "ir/slicing.h"
+#include "ir/widening.h"
 
 namespace keel::compile {
 namespace {
 
 using ir::Builder;
+using ir::ElementType;
 using ir::Ints;
 using ir::Op;
 using ir::OpKind;
 using ir::Value;
 using ir::Values;
 
-// A long sum of narrow floats would soon stop growing, so it is kept in f32.
+// A scatter adds one slice after the other. It does so in f64 if an element of f32 gets more terms
+// than the first of these on average, or could get more than the second.
+constexpr int64_t kManyTermsOnAverage = 256;
+constexpr int64_t kManyTermsAtWorst = int64_t{1} << 17;
+// With a target this many times larger than its updates, only what they touch is converted.
+constexpr int64_t kSparseScatter = 8;
+
 std::unique_ptr<Op> Promoted(Builder& builder, const Op& op) {
-  std::vector<ir::Type> types = ResultTypes(op);
-  const std::optional<OpKind> kind = SimpleCombiner(op.regions[0]);
-  const bool widens = kind && IsNarrowFloat(types[0].element);
-  if (widens) types[0].element = ir::ElementType::kF32;
-  Values operands;
+  std::unique_ptr<Op> promoted = Lowered(op, op.operands, ResultTypes(op));
+  Widen(builder, *promoted);
   for (size_t i = 0; i < op.operands.size(); ++i) {
-    operands.push_back(builder.Convert(op.operands[i], types[i % types.size()].element));
+    promoted->operands[i] = builder.Convert(promoted->operands[i],
+                                            promoted->results[i % op.results.size()].type.element);
   }
-  std::unique_ptr<Op> promoted = Lowered(op, std::move(operands), types);
-  if (widens) promoted->regions[0] = Combiner(*kind, ir::ElementType::kF32);
   return promoted;
 }
 
-Values InsertAs(Builder& builder, std::unique_ptr<Op> lowered, const Op& original) {
-  Values results = builder.Insert(std::move(lowered));
+Values WithTypesOf(Builder& builder, const Op& original, Values results) {
   for (size_t i = 0; i < results.size(); ++i) {
     results[i] = builder.Convert(results[i], original.results[i].type.element);
   }
   return results;
 }
 
-// JAX writes a prefix sum as windows as long as the dimension, padded on one side.
-std::optional<ir::Attributes> AsCumulative(const Op& op) {
-  const Ints& dims = op.operand_type(0).dims;
-  const Ints& window = op.List("window_dimensions");
-  const Ints ones(dims.size(), 1);
-  if (dims.empty() || op.List("window_strides") != ones || op.List("base_dilations") != ones ||
-      op.List("window_dilations") != ones || !StartsFromIdentity(op)) {
+// Whether applying the combiner again and again loses more than applying it once.
+bool Accumulates(const ir::Block& combiner) {
+  const std::optional<OpKind> kind = SimpleCombiner(combiner);
+  return kind != OpKind::kMinimum && kind != OpKind::kMaximum &&
+         std::ranges::any_of(combiner.results, [](const Value* x) { return x->op != nullptr; });
+}
+
+// How many slices of a scatter can meet in one element.
+int64_t MostTerms(const ir::Slicing& slicing) {
+  return SaturatingProduct(ir::Pick(slicing.slices->type.dims, slicing.BatchDims())) /
+         SaturatingProduct(ir::Pick(slicing.operand->type.dims, slicing.operand_batching));
+}
+
+// For f32 or complex64 terms that are added or subtracted: the same on twice the precision.
+std::optional<ir::Block> InDoublePrecision(const Op& scatter) {
+  const ir::Block& combiner = scatter.regions[0];
+  const ElementType type = scatter.type().element;
+  const Op* op = combiner.results[0]->op;
+  const bool subtracts =
+      op != nullptr && op->kind == OpKind::kSubtract && op->operands == ArgumentsOf(combiner);
+  if (PartType(type) != ElementType::kF32 ||
+      !(subtracts || SimpleCombiner(combiner) == OpKind::kAdd))
     return std::nullopt;
-  }
-  const int64_t dim = std::ranges::max_element(window) - window.begin();
-  Ints whole = ones;
-  whole[dim] = dims[dim];
-  for (const int64_t reverse : {0, 1}) {
-    Ints padding(2 * dims.size(), 0);
-    padding[(2 * dim) + reverse] = dims[dim] - 1;
-    if (window == whole && op.List("padding") == padding) {
-      return ir::Attributes{{"dimension", dim}, {"reverse", reverse}};
-    }
-  }
+  return Combiner(op->kind, IsComplex(type) ? ElementType::kC128 : ElementType::kF64);
+}
+
+// The combiner on types in which the scatter's sums do not stall, if its own types will not do.
+std::optional<ir::Block> WideCombiner(const Op& scatter) {
+  const ir::Slicing slicing(scatter);
+  const int64_t most_terms = MostTerms(slicing);
+  if (most_terms < 2 || !Accumulates(scatter.regions[0])) return std::nullopt;
+  const auto is_narrow = [](const Value& result) { return IsNarrowFloat(result.type.element); };
+  if (std::ranges::any_of(scatter.results, is_narrow)) return ir::Widened(scatter.regions[0]);
+  const int64_t average_terms = slicing.slices->type.elements() / scatter.type().elements();
+  if (average_terms > kManyTermsOnAverage || (average_terms > 0 && most_terms > kManyTermsAtWorst))
+    return InDoublePrecision(scatter);
   return std::nullopt;
 }
+
+// The ops that work on the same slices as a scatter.
+class SameSlices {
+ public:
+  SameSlices(Builder& builder, const Op& scatter)
+      : builder_(builder), scatter_(scatter), indices_(scatter.operands[scatter.results.size()]) {}
+
+  // Converts the targets and the updates to the types of the combiner.
+  Values Scatter(ir::ValueSpan targets, ir::ValueSpan updates, ir::Block combiner) const {
+    Values operands;
+    for (size_t i = 0; i < targets.size(); ++i)
+      operands.push_back(builder_.Convert(targets[i], combiner.results[i]->type.element));
+    const std::vector<ir::Type> types = TypesOf(operands);
+    operands.push_back(indices_);
+    for (size_t i = 0; i < updates.size(); ++i)
+      operands.push_back(builder_.Convert(updates[i], types[i].element));
+    std::unique_ptr<Op> lowered = Lowered(scatter_, std::move(operands), types);
+    lowered->regions[0] = std::move(combiner);
+    return builder_.Insert(std::move(lowered));
+  }
+
+  // `target` with these slices taken from `source`. A slice out of range is read somewhere else,
+  // and then dropped.
+  Value* Copy(Value* source, Value* target) const {
+    const ir::Slicing slicing(scatter_);
+    const auto list = [](ir::IntSpan dims) { return Ints(dims.begin(), dims.end()); };
+    Value* slices = builder_.AddOne(
+        OpKind::kGather, {source, indices_}, source->type.WithDims(slicing.slices->type.dims),
+        {{"collapsed_slice_dims", list(slicing.collapsed_dims)},
+         {"index_vector_dim", slicing.vector_dim},
+         {"offset_dims", list(slicing.window_dims)},
+         {"operand_batching_dims", list(slicing.operand_batching)},
+         {"slice_sizes", slicing.SliceSizes()},
+         {"start_index_map", list(slicing.start_map)},
+         {"start_indices_batching_dims", list(slicing.indices_batching)}});
+    ir::Block replace;
+    replace.AddArgument(target->type.WithDims({}));
+    replace.results = {replace.AddArgument(target->type.WithDims({}))};
+    return Scatter({&target, 1}, {&slices, 1}, std::move(replace))[0];
+  }
+
+ private:
+  Builder& builder_;
+  const Op& scatter_;
+  Value* indices_;
+};
 
 }  // namespace
 
@@ -67,16 +136,13 @@ Replacement LowerReduce(Builder& builder, const Op& op) {
     return Values{
         builder.Convert(builder.Reshape(op.operands[0], op.type().dims), op.type().element)};
   }
-  return InsertAs(builder, Promoted(builder, op), op);
+  return WithTypesOf(builder, op, builder.Insert(Promoted(builder, op)));
 }
 
 Replacement LowerReduceWindow(Builder& builder, const Op& op) {
   std::unique_ptr<Op> lowered = Promoted(builder, op);
-  if (std::optional<ir::Attributes> attributes = AsCumulative(*lowered)) {
-    lowered->kind = OpKind::kCumulative;
-    lowered->attributes = *std::move(attributes);
-    return InsertAs(builder, std::move(lowered), op);
-  }
+  if (Replacement results = AsCumulative(builder, *lowered))
+    return WithTypesOf(builder, op, *std::move(results));
   const int rank = op.type().rank();
   Ints low;
   Ints high;
@@ -92,25 +158,43 @@ Replacement LowerReduceWindow(Builder& builder, const Op& op) {
   }
   lowered->Set("padding", Ints(2L * rank, 0));
   lowered->Set("base_dilations", Ints(rank, 1));
-  return InsertAs(builder, std::move(lowered), op);
+  return WithTypesOf(builder, op, builder.Insert(std::move(lowered)));
 }
 
 Replacement LowerScatter(Builder& builder, const Op& op) {
-  Values operands = op.operands;
-  for (const Value& result : op.results) {
-    for (const size_t i : {size_t{0}, op.results.size() + 1}) {
-      operands[i + result.index] = builder.Convert(operands[i + result.index], result.type.element);
-    }
+  const SameSlices slices(builder, op);
+  const size_t count = op.results.size();
+  const Values targets =
+      WithTypesOf(builder, op, {op.operands.begin(), op.operands.begin() + count});
+  const ir::ValueSpan updates = ir::ValueSpan(op.operands).last(count);
+  std::optional<ir::Block> wide = WideCombiner(op);
+  if (!wide) return slices.Scatter(targets, updates, Clone(op.regions[0]));
+  if (op.type().elements() / kSparseScatter < updates[0]->type.elements())
+    return WithTypesOf(builder, op, slices.Scatter(targets, updates, *std::move(wide)));
+
+  Values sums;
+  for (size_t i = 0; i < count; ++i) {
+    const ir::Type type = targets[i]->type.WithElement(wide->results[i]->type.element);
+    sums.push_back(slices.Copy(targets[i], builder.AddOne(OpKind::kUninitialized, {}, type)));
   }
-  return builder.Insert(Lowered(op, std::move(operands), ResultTypes(op)));
+  Values results = slices.Scatter(sums, updates, *std::move(wide));
+  for (size_t i = 0; i < count; ++i) results[i] = slices.Copy(results[i], targets[i]);
+  return results;
 }
 
 // The initial value becomes a whole tensor, which the kernel updates in place.
 Replacement LowerSelectAndScatter(Builder& builder, const Op& op) {
-  const ir::ElementType element = op.type().element;
-  Values operands = {op.operands[0], builder.Convert(op.operands[1], element),
-                     builder.Broadcast(builder.Convert(op.operands[2], element), op.type().dims)};
-  return builder.Insert(Lowered(op, std::move(operands), ResultTypes(op)));
+  const Ints& window = op.List("window_dimensions");
+  const bool overlaps = !std::ranges::equal(window, op.List("window_strides"), std::less_equal{});
+  const bool widens = overlaps && IsNarrowFloat(op.type().element);
+  const ir::Type type = widens ? op.type().WithElement(ElementType::kF32) : op.type();
+  std::unique_ptr<Op> lowered =
+      Lowered(op,
+              {op.operands[0], builder.Convert(op.operands[1], type.element),
+               builder.Broadcast(builder.Convert(op.operands[2], type.element), type.dims)},
+              {&type, 1});
+  if (widens) lowered->regions[1] = ir::Widened(op.regions[1]);
+  return WithTypesOf(builder, op, builder.Insert(std::move(lowered)));
 }
 
 }  // namespace keel::compile

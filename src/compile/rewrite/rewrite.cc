@@ -43,7 +43,8 @@ struct SameComputation {
 // where that saves memory.
 bool MayShare(const Op& op) {
   return op.regions.empty() && op.results.size() == 1 && !IsCollective(op.kind) &&
-         op.kind != OpKind::kCustomCall && op.kind != OpKind::kOptimizationBarrier;
+         op.kind != OpKind::kCustomCall && op.kind != OpKind::kOptimizationBarrier &&
+         op.kind != OpKind::kUninitialized;
 }
 
 class Rewriter final : public ir::Builder {

@@ -1,6 +1,7 @@
 // The encodings of attributes in the builtin, vhlo and sdy dialects.
 
 #include <algorithm>
+#include <bit>
 #include <initializer_list>
 
 #include "import/bytecode/document.h"
@@ -136,13 +137,22 @@ syntax::Axis VhloAxis(EntryCursor& in) {
   return axis;
 }
 
+syntax::Accuracy VhloAccuracy(EntryCursor& in) {
+  syntax::Accuracy accuracy = {.absolute = std::bit_cast<double>(in.Signed()),
+                               .relative = std::bit_cast<double>(in.Signed()),
+                               .ulps = in.Signed()};
+  accuracy.mode = Nested<syntax::Text>(in, "mode of accuracy");
+  return accuracy;
+}
+
 Attribute VhloAttribute(EntryCursor& in) {
   enum : uint8_t {
     // clang-format off
     kArray = 1, kBoolean = 2, kDirection = 3, kCompareType = 4, kApiVersion = 5, kDictionary = 6,
     kFftType = 7, kFloat = 8, kInteger = 9, kOutputAlias = 10, kRngAlgorithm = 12,
-    kRngDistribution = 13, kString = 14, kTensor = 15, kTranspose = 16, kSubAxis = 21,
-    kAxis = 22, kMeshGroups = 23, kMeshAxis = 24, kMesh = 25,
+    kRngDistribution = 13, kString = 14, kTensor = 15, kTranspose = 16, kType = 17,
+    kAccuracyMode = 19, kAccuracy = 20, kSubAxis = 21, kAxis = 22, kMeshGroups = 23, kMeshAxis = 24,
+    kMesh = 25,
     // clang-format on
   };
   switch (in.Unsigned()) {
@@ -175,6 +185,12 @@ Attribute VhloAttribute(EntryCursor& in) {
       return Tensor(in);
     case kTranspose:
       return Enumerator(in, {"TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"});
+    case kType:
+      return syntax::TypeName{in.TypeId()};
+    case kAccuracyMode:
+      return Enumerator(in, {"DEFAULT", "HIGHEST", "TOLERANCE"});
+    case kAccuracy:
+      return VhloAccuracy(in);
     case kSubAxis:
       return syntax::SubAxis{in.Signed(), in.Signed()};
     case kAxis:

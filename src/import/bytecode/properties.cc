@@ -26,6 +26,7 @@ constexpr auto kVhlo = std::to_array<Row>({
     {"broadcast_in_dim_v1", "broadcast_dimensions"},
     {"broadcast_v1", "broadcast_sizes"},
     {"call_v1", "callee"},
+    {"cbrt_v2", "result_accuracy"},
     {"cholesky_v1", "lower"},
     {"collective_broadcast_v1", "channel_id replica_groups"},
     {"collective_broadcast_v2", "channel_id has_dynamic_root replica_groups"},
@@ -41,6 +42,7 @@ constexpr auto kVhlo = std::to_array<Row>({
      "kernel_spatial_dimensions lhs_dilation output_batch_dimension output_feature_dimension "
      "output_spatial_dimensions padding precision_config rhs_dilation window_reversal "
      "window_strides"},
+    {"cosine_v2", "result_accuracy"},
     {"custom_call_v1",
      "api_version backend_config call_target_name called_computations has_side_effect "
      "operand_layouts output_operand_aliases result_layouts"},
@@ -55,6 +57,9 @@ constexpr auto kVhlo = std::to_array<Row>({
      "lhs_contracting_dimensions lhs_precision_type num_primitive_operations precision_config "
      "rhs_batching_dimensions rhs_component_count rhs_contracting_dimensions rhs_precision_type"},
     {"dynamic_slice_v1", "slice_sizes"},
+    {"exp2_v1", "result_accuracy"},
+    {"exponential_minus_one_v2", "result_accuracy"},
+    {"exponential_v2", "result_accuracy"},
     {"fft_v1", "fft_length fft_type"},
     {"func_v1", "arg_attrs function_type res_attrs sym_name sym_visibility"},
     {"gather_v1",
@@ -66,6 +71,10 @@ constexpr auto kVhlo = std::to_array<Row>({
     {"get_dimension_size_v1", "dimension"},
     {"get_tuple_element_v1", "index"},
     {"iota_v1", "iota_dimension"},
+    {"log2_v1", "result_accuracy"},
+    {"log_plus_one_v2", "result_accuracy"},
+    {"log_v2", "result_accuracy"},
+    {"logistic_v2", "result_accuracy"},
     {"map_v1", "dimensions"},
     {"pad_v1", "edge_padding_high edge_padding_low interior_padding"},
     {"reduce_precision_v1", "exponent_bits mantissa_bits"},
@@ -76,6 +85,7 @@ constexpr auto kVhlo = std::to_array<Row>({
     {"reverse_v1", "dimensions"},
     {"rng_bit_generator_v1", "rng_algorithm"},
     {"rng_v1", "rng_distribution"},
+    {"rsqrt_v2", "result_accuracy"},
     {"scatter_v1",
      "index_vector_dim indices_are_sorted inserted_window_dims scatter_dims_to_operand_dims "
      "unique_indices update_window_dims"},
@@ -84,8 +94,12 @@ constexpr auto kVhlo = std::to_array<Row>({
      "scatter_dims_to_operand_dims scatter_indices_batching_dims unique_indices "
      "update_window_dims"},
     {"select_and_scatter_v1", "padding window_dimensions window_strides"},
+    {"sine_v2", "result_accuracy"},
     {"slice_v1", "limit_indices start_indices strides"},
     {"sort_v1", "dimension is_stable"},
+    {"sqrt_v2", "result_accuracy"},
+    {"tan_v2", "result_accuracy"},
+    {"tanh_v2", "result_accuracy"},
     {"transpose_v1", "permutation"},
     {"triangular_solve_v1", "left_side lower transpose_a unit_diagonal"},
 });

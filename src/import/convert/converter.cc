@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "import/convert/accuracy.h"
 #include "import/convert/attributes.h"
 #include "import/convert/lowerings.h"
 #include "import/convert/shardings.h"
@@ -45,6 +46,13 @@ Types ArgumentTypes(Context& context, const syntax::Region& region) {
 ir::Values LowerByDefinition(Site& site, const ir::OpDef& def) {
   const bool isolated = def.kind != ir::OpKind::kWhile && def.kind != ir::OpKind::kCase;
   ir::Attributes attributes = ReadAttributes(site, def);
+  if (const auto required = RequiredType(site, def.kind); required && site.op.regions.empty()) {
+    const ir::Type& type = site.types[0];
+    for (ir::Value*& operand : site.operands) operand = site.builder.Convert(operand, *required);
+    ir::Value* result = site.builder.AddOne(def.kind, std::move(site.operands),
+                                            type.WithElement(*required), std::move(attributes));
+    return {site.builder.Convert(result, type.element)};
+  }
   std::vector<ir::Block> regions;
   regions.reserve(site.op.regions.size());
   for (size_t i = 0; i < site.op.regions.size(); ++i) {

@@ -99,15 +99,6 @@ Arrays Scope::For(int64_t count, Arrays state,
   return state;
 }
 
-Array Scope::If(Array condition, const std::function<Array()>& if_true, Array otherwise) {
-  std::vector<ir::Block> branches;
-  branches.push_back(Region({}, [&](const Arrays&) { return Arrays{otherwise}; }));
-  branches.push_back(Region({}, [&](const Arrays&) { return Arrays{if_true()}; }));
-  const ir::Values branch = {condition.Reshape({}).As(ElementType::kI32).value()};
-  const std::span types(&otherwise.type(), 1);
-  return Wrap(builder().Add(OpKind::kCase, branch, types, {}, std::move(branches))[0]);
-}
-
 Array Array::Like(double value) const { return scope_->Full({element(), {}}, value); }
 
 Array Array::LikeBits(uint64_t bits) const {
@@ -205,12 +196,6 @@ Array Compare(const char* direction, Array x, Array y) {
   const ir::Ints dims = CommonDims({x, y});
   const Arrays in = {Matched(x, y, dims), Matched(y, x, dims)};
   return x.scope().Wrap(x.scope().builder().Compare(direction, in[0].value(), in[1].value()));
-}
-
-Array IsFinite(Array x) {
-  if (ir::IsComplex(x.element())) return IsFinite(x.Real()) & IsFinite(x.Imaginary());
-  const ir::Type result = x.type().WithElement(ElementType::kBool);
-  return x.scope().Wrap(x.scope().builder().AddOne(OpKind::kIsFinite, {x.value()}, result));
 }
 
 Array Where(Array condition, Array if_true, Array if_false) {

@@ -31,8 +31,6 @@ class Scope {
                const std::function<Arrays(const Arrays&)>& body);
   // The body gets 0, 1, ..., count - 1 as an i64 scalar.
   Arrays For(int64_t count, Arrays state, const std::function<Arrays(Array, const Arrays&)>& body);
-  // Computes `if_true` only if the condition, which has one element, holds.
-  Array If(Array condition, const std::function<Array()>& if_true, Array otherwise);
 
  private:
   ir::Block Region(const Arrays& state, const std::function<Arrays(const Arrays&)>& body);
@@ -92,7 +90,6 @@ class Array {
 
 Array Apply(ir::OpKind kind, Array x, Array y);
 Array Compare(const char* direction, Array x, Array y);
-Array IsFinite(Array x);
 Array Where(Array condition, Array if_true, Array if_false);
 Array Concatenate(const Arrays& parts, int64_t dimension);
 // Of stacks of matrices: [b, m, k] and [b, k, n].

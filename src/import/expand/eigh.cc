@@ -16,7 +16,7 @@ using ir::OpKind;
 // column but the first one seat on, so that all pairs have met after size - 1 rounds.
 class JacobiRound {
  public:
-  explicit JacobiRound(Array a) : half_(a.dims()[kRows] / 2), cosine_(a), sine_(a) {
+  explicit JacobiRound(Array a) : half_(a.dims()[kRows] / 2), versine_(a), sine_(a) {
     const Array top = a.Slice(kRows, 0, half_);
     const Array coupling = Diagonal(Right(top));
     const Array gap =
@@ -27,13 +27,15 @@ class JacobiRound {
     const Array steepness = ratio.Abs() + Sqrt(one + (ratio * ratio));
     const Array tangent =
         ZeroUnless(~IsZero(size), Where(gap < gap.Like(0), -one, one) / steepness);
-    cosine_ = (one + (tangent * tangent)).Apply(OpKind::kRsqrt);
-    sine_ = ZeroUnless(~IsZero(tangent), coupling.Apply(OpKind::kSign) * (tangent * cosine_));
+    const Array cosine = (one + (tangent * tangent)).Apply(OpKind::kRsqrt);
+    const Array sine = tangent * cosine;
+    versine_ = sine * sine / (one + cosine);
+    sine_ = ZeroUnless(~IsZero(tangent), coupling.Apply(OpKind::kSign) * sine);
   }
 
   Array OnColumns(Array x) const {
-    const Array left = (cosine_ * Left(x)) - (sine_.Conjugate() * Right(x));
-    const Array right = (sine_ * Left(x)) + (cosine_ * Right(x));
+    const Array left = Left(x) - ((versine_ * Left(x)) + (sine_.Conjugate() * Right(x)));
+    const Array right = Right(x) + ((sine_ * Left(x)) - (versine_ * Right(x)));
     if (half_ == 1) return Concatenate({left, right}, kColumns);
     return Concatenate({left.Slice(kColumns, 0, 1), right.Slice(kColumns, 0, 1),
                         left.Slice(kColumns, 1, half_ - 1), right.Slice(kColumns, 1, half_),
@@ -46,12 +48,13 @@ class JacobiRound {
   Array Right(Array x) const { return x.Slice(kColumns, half_, 2 * half_); }
 
   int64_t half_;
-  Array cosine_;
+  // 1 - cosine. The cosine of a small angle rounds to 1, and would stretch the columns each time.
+  Array versine_;
   Array sine_;
 };
 
-// Returns the diagonal matrix and the eigenvectors, for an even size.
-Arrays Diagonalize(Array a) {
+// Returns the eigenvectors, for an even size.
+Array Diagonalize(Array a) {
   constexpr int kMaxSweeps = 40;  // Convergence is quadratic: ten are usually enough.
   Scope& scope = a.scope();
   const int64_t size = a.dims()[kRows];
@@ -75,7 +78,12 @@ Arrays Diagonalize(Array a) {
     return Arrays{half + half.Adjoint(), next[1], now[2] + now[2].Like(1)};
   };
   return scope.While({a, Identity(a), scope.Full({ir::ElementType::kI32, {}}, 0)}, is_unfinished,
-                     sweep);
+                     sweep)[1];
+}
+
+// One step of the Newton-Schulz iteration takes out what thousands of rotations have rounded.
+Array Orthonormalized(Array v) {
+  return v + MatMul(v, (Identity(v) - MatMul(v.Adjoint(), v)) * v.Like(0.5));
 }
 
 // Puts the columns of `x` in the ascending order of a row of keys.
@@ -108,11 +116,12 @@ ir::Values Eigh(Site& site) {
             Where(Positions(a, kRows) > Positions(a, kColumns), a, a.Adjoint()));
   // A row and a column of zeros take part in no rotation.
   const int64_t odd = size % 2;
-  const Arrays done = Diagonalize(Extended(a, odd, odd));
+  const Array rotations = Diagonalize(Extended(a, odd, odd));
   // 0 for a finite matrix, and otherwise NaN.
   const Array poison = (a * a.Like(0)).Sum({kRows, kColumns}).Real();
-  const Array values = Diagonal(done[0]).Real().Slice(kColumns, 0, size) + poison;
-  const Array vectors = done[1].Slice(kRows, 0, size).Slice(kColumns, 0, size) + poison;
+  const Array vectors = Orthonormalized(Part(rotations, {0, size}, {0, size})) + poison;
+  // Rayleigh quotients, whose error is the square of the vectors'.
+  const Array values = (vectors.Conjugate() * MatMul(a, vectors)).Sum({kRows}).Real();
   return {Unstack(SortColumns(values, vectors), type),
           Unstack(SortColumns(values, values), value_type)};
 }

@@ -1,8 +1,5 @@
 // Solves triangular systems by blocks, so that most of the arithmetic is matrix products.
 
-#include <functional>
-#include <limits>
-#include <optional>
 #include <span>
 #include <utility>
 
@@ -13,7 +10,7 @@
 namespace keel::import::expand {
 namespace {
 
-// The error of multiplying by an inverse grows with its condition, so blocks are small.
+// Rows within a block are substituted one by one, which is slower than a matrix product.
 constexpr int64_t kMaxBlockSize = 16;
 constexpr int64_t kUnknownsInPanel = 128;
 
@@ -36,67 +33,23 @@ Array Turn(Array step, int64_t count, bool lower) {
   return lower ? step : step.LikeBits(count - 1) - step;
 }
 
-// Each step solves one row and takes it out of the rest, in the order of the reference BLAS.
+// Each step solves one row from those before it. A matrix product would spread a NaN through the
+// zeros of t, to rows that do not depend on it.
 Array Substitute(Array t, bool lower, Array b) {
   const int64_t size = t.dims()[kRows];
   return t.scope().For(size, {b}, [&](Array step, const Arrays& now) {
     const Array j = Turn(step, size, lower);
-    const Array column = t.At(kColumns, j);
-    const Array solved = now[0].At(kRows, j) / column.At(kRows, j);
-    const Array is_open = lower ? Positions(b, kRows) > j : Positions(b, kRows) < j;
-    return Arrays{Where(is_open, now[0] - (column * solved), now[0]).With(kRows, j, solved)};
+    const Array factors = t.At(kRows, j).Transposed();
+    const Array is_solved = lower ? Positions(b, kRows) < j : Positions(b, kRows) > j;
+    const Array taken = ZeroUnless(is_solved, factors * now[0]).Sum({kRows});
+    return Arrays{now[0].With(kRows, j, (now[0].At(kRows, j) - taken) / factors.At(kRows, j))};
   })[0];
-}
-
-// t x for a triangular t. A matrix product would spread a NaN through the zeros of t, to rows that
-// do not depend on it.
-Array TriangleTimes(Array t, bool lower, Array x) {
-  const int64_t batch = x.dims()[0];
-  const int64_t size = x.dims()[kRows];
-  const Array is_used = (~InTriangle(t, !lower)).Reshape({1, size, size, 1});
-  const Array terms =
-      t.Reshape({batch, size, size, 1}) * x.Reshape({batch, 1, size, x.dims()[kColumns]});
-  return ZeroUnless(is_used, terms).Sum({2}).Reshape(x.dims());
-}
-
-// NaN in place of the pivots whose quotients might underflow unnoticed.
-Array Moderate(Array pivots) {
-  const Array size = pivots.Abs();
-  const double limit = size.element() == ir::ElementType::kF32 ? 0x1p32 : 0x1p256;
-  return Where((size > size.Like(1 / limit)) & (size < size.Like(limit)), pivots,
-               size.Like(std::numeric_limits<double>::quiet_NaN()));
-}
-
-// Row by row, on columns scaled to a unit diagonal. Other orders are as accurate, but this one
-// rounds as XLA does, and StableHLO's test data holds XLA's results.
-Array Inverse(Array t, bool lower) {
-  const int64_t size = t.dims()[kRows];
-  const Array diagonal = Moderate(Diagonal(t));
-  const Array scaled = (t / diagonal).Transposed();
-  const Array inverse = t.scope().For(size, {Identity(t)}, [&](Array step, const Arrays& now) {
-    const Array j = Turn(step, size, lower);
-    const Array is_solved = lower ? Positions(t, kRows) < j : Positions(t, kRows) > j;
-    const Array taken = ZeroUnless(is_solved, scaled.At(kColumns, j) * now[0]).Sum({kRows});
-    return Arrays{now[0].With(kRows, j, now[0].At(kRows, j) - taken)};
-  })[0];
-  return inverse / diagonal.Transposed();
-}
-
-// An inverse can leave the range of floats where the solution does not. Substitution then gives
-// the elements that were lost.
-Array SolveByInverse(Array t, Array inverse, bool lower, Array b) {
-  const Array x = TriangleTimes(inverse, lower, b);
-  const auto is_lost = [&] { return ~IsFinite(x); };
-  return x.scope().If(
-      is_lost().Any({0, kRows, kColumns}),
-      [&] { return Where(is_lost(), Substitute(t, lower, b), x); }, x);
 }
 
 // The blocks on the diagonal of each matrix, one above the other.
 Array DiagonalBlocks(Array t, int64_t block_size) {
   const int64_t batch = t.dims()[0];
   const int64_t count = t.dims()[kRows] / block_size;
-  if (count == 1) return t;
   const Array grid = t.Reshape({batch, count, block_size, count, block_size});
   const ir::Type index = {ir::ElementType::kI64, {1, count, 1, count, 1}};
   const Array is_diagonal = Equal(t.scope().Iota(index, 1), t.scope().Iota(index, 3));
@@ -116,20 +69,11 @@ Array SolvePanel(const System& system, Interval panel, Array b) {
   stored = Where(InTriangle(stored, system.is_stored_lower) | (OnDiagonal(stored) & is_given),
                  stored, Identity(stored));
 
-  // Inverting a block costs as much as solving for that many right sides. With more of them, it
-  // pays: all blocks are inverted side by side, and each then takes one pass over its rows.
+  if (count == 1) return Substitute(system.Oriented(stored), lower, b);
+
   const Array stacked = DiagonalBlocks(stored, block_size);
   const Array apart = stacked.Reshape({b.dims()[0] * count, block_size, block_size});
-  const auto restacked = [&](Array each) { return system.Oriented(each).Reshape(stacked.dims()); };
-  const Array blocks = restacked(apart);
-  std::optional<Array> inverses;
-  if (b.dims()[kColumns] >= block_size)
-    inverses = restacked(Inverse(apart, system.is_stored_lower));
-  const auto solve_block = [&](const auto& block_of, Array rest) {
-    return inverses ? SolveByInverse(block_of(blocks), block_of(*inverses), lower, rest)
-                    : Substitute(block_of(blocks), lower, rest);
-  };
-  if (count == 1) return solve_block(std::identity(), b);
+  const Array blocks = system.Oriented(apart).Reshape(stacked.dims());
 
   // Rows that are still open hold zeros, and so add nothing to the product.
   const Array size = row.LikeBits(block_size);
@@ -140,7 +84,7 @@ Array SolvePanel(const System& system, Interval panel, Array b) {
     const Array first = Turn(step, count, lower) * size;
     const auto block_of = [&](Array array) { return array.At(kRows, first, block_size); };
     const Array rest = block_of(b) - MatMul(block_of(t), now[0]);
-    return Arrays{now[0].With(kRows, first, solve_block(block_of, rest))};
+    return Arrays{now[0].With(kRows, first, Substitute(block_of(blocks), lower, rest))};
   })[0];
   return x.Slice(kRows, 0, panel.size());
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "import/text/parser.h"
 
@@ -113,11 +114,27 @@ AttributeId ParseDimensionNumbers(Parser& parser, std::string_view kind) {
   return AddDictionary(parser, std::move(fields));
 }
 
+AttributeId ParseAccuracy(Parser& parser) {
+  Document& document = parser.document;
+  const AttributeId fields = ParseParameters(parser);
+  const auto real = [&](std::string_view name) {
+    const AttributeId id = document.Find(fields, name);
+    if (id == syntax::kAbsent) return 0.0;
+    const auto& number = document.Get<syntax::Scalar>(id, name);
+    if (number.element != ir::ElementType::kF64) Refuse(name, " must be a float");
+    return std::bit_cast<double>(number.bits);
+  };
+  const AttributeId ulps = document.Find(fields, "ulps");
+  return document.Add(syntax::Accuracy{
+      document.Get<syntax::Text>(document.Find(fields, "mode"), "mode"), real("atol"), real("rtol"),
+      ulps == syntax::kAbsent ? 0 : document.Int(ulps, "ulps")});
+}
+
 AttributeId ParseAliasOrDialectAttribute(Parser& parser) {
   Scanner& in = parser.in;
   const std::string_view name = in.Name('#');
-  if (name == "#stablehlo" && in.Accept("<")) {  // #stablehlo<comparison_direction LT>
-    in.Word();
+  if ((name == "#stablehlo" || name == "#stablehlo.result_accuracy_mode") && in.Accept("<")) {
+    if (name == "#stablehlo") in.Word();  // #stablehlo<comparison_direction LT>
     const std::string_view enumerator = in.Word();
     in.Expect(">");
     return parser.document.Add(enumerator);
@@ -130,6 +147,8 @@ AttributeId ParseAliasOrDialectAttribute(Parser& parser) {
   }
   if (name == "#stablehlo.output_operand_alias") return ParseOutputAlias(parser);
   if (name == "#stablehlo.replica_group_mesh_axes") return ParseMeshGroups(parser);
+  if (name == "#stablehlo.result_accuracy") return ParseAccuracy(parser);
+  if (name == "#stablehlo.dot_algorithm") return ParseParameters(parser);
   if (name == "#sdy.mesh") return ParseMesh(parser);
   if (name == "#sdy.sharding") return ParseSharding(parser);
   if (name == "#sdy.sharding_per_value" && in.Accept("<")) {
@@ -162,8 +181,7 @@ AttributeId ParseWordAttribute(Parser& parser) {
     RefuseUnsupported("constants in resources are not supported. Write them as dense<...>");
   }
   if (in.Peek() != '!' && in.PeekWord().empty()) in.Unexpected("an attribute");
-  ParseType(parser);
-  return parser.document.Add(syntax::Opaque{});
+  return parser.document.Add(syntax::TypeName{ParseType(parser)});
 }
 
 // One layout, such as [b, 0, 1, f]. `names` are those of the two letters and of the digits.
@@ -244,6 +262,18 @@ void ParseFields(Parser& parser, syntax::Dictionary& fields) {
     const std::string_view name = in.Peek() == '"' ? parser.String() : in.Word();
     fields.push_back({name, in.Accept("=") ? ParseAttribute(parser) : AddBool(parser, true)});
   });
+}
+
+AttributeId ParseParameters(Parser& parser) {
+  Scanner& in = parser.in;
+  syntax::Dictionary fields;
+  in.Expect("<");
+  in.List(">", [&] {
+    const std::string_view name = in.Word();
+    in.Expect("=");
+    fields.push_back({name, ParseAttribute(parser)});
+  });
+  return AddDictionary(parser, std::move(fields));
 }
 
 AttributeId AddDictionary(Parser& parser, syntax::Dictionary fields) {

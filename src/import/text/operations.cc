@@ -11,8 +11,9 @@ namespace {
 using syntax::kAbsent;
 
 // Attributes whose members VHLO has as attributes of the op itself.
-constexpr auto kGroups = std::to_array<std::string_view>(
-    {"channel_handle", "dimension_numbers", "dot_dimension_numbers", "scatter_dimension_numbers"});
+constexpr auto kGroups =
+    std::to_array<std::string_view>({"algorithm", "channel_handle", "dimension_numbers",
+                                     "dot_dimension_numbers", "scatter_dimension_numbers"});
 constexpr size_t kMaxGroupSize = 9;  // A convolution's.
 
 // The pretty form leaves out the dialects of module, call and return.

@@ -57,6 +57,7 @@ FunctionType ParseFunctionType(Parser& parser);
 // attributes.cc
 syntax::AttributeId ParseAttribute(Parser& parser);
 void ParseFields(Parser& parser, syntax::Dictionary& fields);  // With the braces.
+syntax::AttributeId ParseParameters(Parser& parser);           // "<name = attribute, ...>"
 syntax::AttributeId AddDictionary(Parser& parser, syntax::Dictionary fields);
 ir::Ints ParseInts(Parser& parser);  // "[1, 2]". Rows, "[[1, 2], [3, 4]]", come flat.
 void ParseConvolutionDimensions(Parser& parser, syntax::Dictionary& fields);

@@ -65,9 +65,9 @@ syntax::AttributeId ParseKeywordValue(Parser& parser) {
 // What follows "keyword =".
 void ParseAssignment(Parser& parser, Draft& draft, std::string_view keyword) {
   Scanner& in = parser.in;
-  if (keyword == "precision" || (keyword == "algorithm" && in.Peek() == '<')) {
-    return in.SkipBrackets();  // Keel always computes at full precision.
-  }
+  if (keyword == "precision") return in.SkipBrackets();  // Keel never rounds an operand.
+  if (keyword == "algorithm" && in.Peek() == '<')
+    return draft.Set(keyword, ParseParameters(parser));
   if (keyword == "format") return ParsePrecisionFormat(parser, draft);
   if (keyword == "dim_numbers") return ParseConvolutionDimensions(parser, draft.fields);
   if (keyword == "out_sharding") return draft.Set(keyword, ParseSharding(parser));

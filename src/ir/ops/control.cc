@@ -117,6 +117,11 @@ constexpr auto kControlOps = std::to_array<OpDef>({
      .name = "optimization_barrier",
      .results = OpDef::kAnyCount,
      .check = CheckPassesThrough},
+    // Keel's own: a tensor with any contents, which takes no time to make.
+    {.kind = OpKind::kUninitialized,
+     .name = "uninitialized",
+     .operands = 0,
+     .check = [](const Op&) { return absl::OkStatus(); }},
     {.kind = OpKind::kCustomCall,
      .name = "custom_call",
      .results = OpDef::kAnyCount,

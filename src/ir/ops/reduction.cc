@@ -107,7 +107,8 @@ absl::Status CheckSelectAndScatter(const Op& op) {
 }
 
 absl::Status CheckCumulative(const Op& op) {
-  KEEL_RETURN_IF_ERROR(CheckInputsAndInits(op));
+  KEEL_REQUIRE(op.operands.size() == 2 * op.results.size(), "it lacks initial values");
+  KEEL_RETURN_IF_ERROR(CheckCombiner(op, ValueSpan(op.operands).first(op.results.size())));
   KEEL_RETURN_IF_ERROR(CheckDim("dimension", op.Int("dimension"), op.operand_type(0).rank()));
   return CheckResultDims(op, op.operand_type(0).dims);
 }
@@ -147,7 +148,8 @@ constexpr auto kReductionOps = std::to_array<OpDef>({
      .attributes = kSelectAndScatterAttributes,
      .check = CheckSelectAndScatter,
      .factors = WindowFactors},
-    // Keel's own: each result joins the initial value and all elements up to its position.
+    // Keel's own: each result joins the initial value and all elements up to its position. An
+    // initial value is a scalar, or has the other dimensions of the inputs.
     {.kind = OpKind::kCumulative,
      .name = "cumulative",
      .results = OpDef::kAnyCount,

@@ -1,8 +1,6 @@
 // Keel's side of XLA's foreign function interface: the services that a handler can ask for.
 #pragma once
 
-#include <xla/ffi/api/c_api.h>
-
 #include <array>
 #include <cstdint>
 #include <map>
@@ -10,6 +8,7 @@
 #include <mutex>
 
 #include "absl/status/status.h"
+#include "library/ffi/interface.h"
 #include "library/ffi/registry.h"
 #include "runtime/kernel.h"
 
@@ -21,22 +20,22 @@ struct State {
   std::shared_ptr<void> object;
 };
 
-}  // namespace keel::library::ffi
-
 // Serves one call, or one instantiation. The handler may use it from any thread until it is done.
-struct XLA_FFI_ExecutionContext {
-  const keel::runtime::KernelCall* call = nullptr;  // Null while instantiating.
+struct Context {
+  const runtime::KernelCall* call = nullptr;  // Null while instantiating.
   bool state_may_be_null = false;
 
-  std::mutex mutex;                                                              // Guards the rest.
-  std::array<keel::library::ffi::State, XLA_FFI_ExecutionStage_EXECUTE> states;  // By stage.
+  std::mutex mutex;                                                // Guards the rest.
+  std::array<State, static_cast<size_t>(Stage::kExecute)> states;  // By stage.
   std::map<void*, std::shared_ptr<void>> allocations;
+  runtime::UserDataLoans::Loan user_data_loan;
 };
 
-namespace keel::library::ffi {
-
 // Runs a stage to its end, also if it answers with a future. Sets the frame's size and API table.
-absl::Status Invoke(HandlerFunction function, XLA_FFI_CallFrame frame);
+absl::Status Invoke(HandlerFunction function, CallFrame frame);
+
+// Says that the handler on this thread will not look at the launch's user data again.
+void ReturnUserData();
 
 // Asks the function which version of the interface it was built for.
 absl::Status CheckVersion(HandlerFunction function);

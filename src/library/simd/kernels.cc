@@ -25,6 +25,7 @@ constexpr FloatKernels<T> kFloatKernels = {
     .multiply_by_scaling = MultiplyByScaling<T>,
     .pack_panels = PackPanels<T>,
     .add_rows = AddRows<T>,
+    .carry = Carry<T>,
     .sum_products = SumProducts<T>,
     .transform_lines = TransformLines<T>,
     .scale_lines = ScaleLines<T>,

@@ -103,6 +103,8 @@ struct FloatKernels {
                       T* target);
   // Adds each row to `target`, in order.
   void (*add_rows)(const T* source, int64_t stride, int64_t rows, int64_t columns, T* target);
+  // Adds `sums` to `totals`, and leaves the rounding error of that in `sums`.
+  void (*carry)(T* sums, int64_t count, T* totals);
   void (*sum_products)(const ElementwiseSums<T>&);
   // Returns which of `data` and `spare` holds the result.
   T* (*transform_lines)(const LineTransforms<T>&);

@@ -109,6 +109,21 @@ void AddRows(const T* source, int64_t stride, int64_t rows, int64_t columns, T* 
   }
 }
 
+// Knuth's two-sum. An infinite total has no error.
+template <typename T>
+void Carry(T* sums, int64_t count, T* totals) {
+  for (int64_t j = 0; j < count; j += kLanes<T>) {
+    const int64_t lanes = Min(kLanes<T>, count - j);
+    const Vector<T> before = LoadFirst(totals + j, lanes);
+    const Vector<T> sum = LoadFirst(sums + j, lanes);
+    const Vector<T> after = before + sum;
+    const Vector<T> added = after - before;
+    const Vector<T> error = (before - (after - added)) + (sum - added);
+    StoreFirst(totals + j, after, lanes);
+    StoreFirst(sums + j, error * 0 == 0 ? error : Vector<T>{}, lanes);
+  }
+}
+
 template <typename T, int Rows, bool IsWhole>
 KEEL_INLINE void SumProductsAt(const ElementwiseSums<T>& s, int64_t row, int64_t first) {
   const int64_t lanes = IsWhole ? kLanes<T> : s.count - first;

@@ -35,7 +35,7 @@ class Tile {
     for (int i = 0; i < Rows; ++i) {
       const T factor = left(i);
       KEEL_UNROLL
-      for (int j = 0; j < Vectors; ++j) sums_[i][j] += factor * right[j];
+      for (int j = 0; j < Vectors; ++j) AddProduct<T>(sums_[i][j], Splat(factor), right[j]);
     }
   }
 

@@ -102,6 +102,28 @@ KEEL_INLINE void StoreFirst(T* target, Vector<T> vector, int64_t count) {
 #endif
 }
 
+template <typename T>
+KEEL_INLINE Vector<T> Splat(T value) {
+  return value - Vector<T>{};
+}
+
+// sum += x * y, in the register that holds `sum`. Left to itself, GCC takes the forms of the
+// instruction that overwrite a factor, and then spills the sums of a tile that fills the registers.
+template <typename T>
+KEEL_INLINE void AddProduct(Vector<T>& sum, Vector<T> x, Vector<T> y) {
+#if defined(__FMA__) && !defined(__clang__)
+  Vector<T> held = sum;
+  if constexpr (sizeof(T) == sizeof(float)) {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(held) : "v"(x), "v"(y));
+  } else {
+    asm volatile("vfmadd231pd %2, %1, %0" : "+v"(held) : "v"(x), "v"(y));
+  }
+  sum = held;
+#else
+  sum += x * y;
+#endif
+}
+
 template <typename T, int Lanes = kLanes<T>>
 KEEL_INLINE T SumLanes(Vector<T, Lanes> vector) {
   if constexpr (Lanes == 2) {

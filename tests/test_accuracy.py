@@ -1,0 +1,105 @@
+"""Sums that must not stall, and accuracies that a program asks for."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import scipy.linalg
+from jax import lax
+from jax.sharding import NamedSharding, PartitionSpec
+from numpy.testing import assert_allclose, assert_array_equal
+
+from backends import run_module
+from launches import AXIS, fails, line
+from single_ops import normal
+
+NARROW = [jnp.bfloat16, jnp.float16]
+
+
+def from_bytecode(function, *arguments):
+    return jax.jit(function)(*arguments)
+
+
+def from_text(function, *arguments):
+    return run_module(jax.jit(function).lower(*arguments).as_text(), *arguments)[0]
+
+
+either_reader = pytest.mark.parametrize("run", [from_bytecode, from_text])
+
+
+@pytest.mark.parametrize("dtype", NARROW)
+def test_scattered_narrow_floats_are_added_wide(dtype):
+    segments = np.arange(6000) % 3
+    assert_array_equal(jax.ops.segment_sum(jnp.ones(6000, dtype), segments, 3), [2000] * 3)
+    sparse = jnp.ones(1_000_000, dtype).at[segments * 7].add(0.5)
+    assert_array_equal(sparse[:15:7], np.full(3, 1001, dtype))
+    assert jnp.sum(sparse != 1) == 3
+
+
+@pytest.mark.parametrize("dtype", NARROW)
+def test_partial_products_of_several_devices_are_added_wide(dtype):
+    big = 2.0 ** (jnp.finfo(dtype).nmant + 2)
+    terms = np.array([big, 1, -big, 1, big, 1, -big, 1], dtype)
+    x = jax.device_put(terms, NamedSharding(line(), PartitionSpec(AXIS)))
+    assert jax.jit(jnp.dot)(x, jnp.ones_like(x)) == 4
+
+
+@pytest.mark.parametrize("dtype", [*NARROW, jnp.float32])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_running_logsumexp_of_millions(dtype, reverse):
+    """Which would not end if its time were quadratic."""
+    result = lax.cumlogsumexp(jnp.zeros(3_000_000, dtype), reverse=reverse)
+    exact = np.log(np.arange(1, 3_000_001))[:: -1 if reverse else 1]
+    assert_allclose(
+        np.float64(result),
+        exact,
+        rtol=8 * float(jnp.finfo(jnp.float32).eps) + float(jnp.finfo(dtype).eps),
+    )
+
+
+def test_a_reducer_that_is_not_associative_keeps_its_order():
+    x = np.ones(1000, np.float32)
+    assert lax.reduce(x, np.float32(0), lambda total, x: total + 2 * x, [0]) == 2000
+
+
+def test_a_branch_in_a_scatters_function():
+    def apply(x):
+        return lax.cond(x > 0, jnp.negative, jnp.square, x)
+
+    assert_array_equal(jnp.array([-3.0, 2, 5]).at[np.array([0, 1])].apply(apply), [9, -2, 5])
+
+
+@either_reader
+def test_a_product_that_asks_for_f64_sums(run):
+    algorithm = lax.DotAlgorithm(np.float32, np.float32, np.float64)
+    x = np.float32([2**30, 1, -(2**30), 1] * 64)
+    with jax.enable_x64():
+        result = run(lambda x, y: lax.dot(x, y, precision=algorithm), x, np.ones_like(x))
+    assert result == 128
+
+
+@either_reader
+@pytest.mark.parametrize("accuracy", [lax.AccuracyMode.HIGHEST, lax.Tolerance(ulps=1)])
+@pytest.mark.parametrize("name", ["exp", "tanh", "sin"])
+def test_a_requested_accuracy_is_met(run, accuracy, name):
+    x = 3 * normal((5000,))
+    result = run(lambda x: getattr(lax, name)(x, accuracy=accuracy), x)
+    assert_array_equal(result, np.float32(getattr(np, name)(np.float64(x))))
+
+
+@either_reader
+def test_an_accuracy_that_no_float_has_is_refused(run):
+    with fails("UNIMPLEMENTED.*cannot be met.*ulps=1"):
+        run(lambda x: lax.exp(x, accuracy=lax.Tolerance(rtol=1e-12)), np.float32([1]))
+
+
+@pytest.mark.parametrize("bad", [np.inf, np.nan])
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_a_decomposition_of_a_matrix_that_is_not_finite_ends_and_spares_the_others(bad, dtype):
+    matrices = normal((2, 6, 6), dtype)
+    matrices[0, 0, 0] = bad
+    values = jnp.linalg.svd(matrices)[1]
+    assert np.isnan(values[0]).all()
+    assert_allclose(values[1], scipy.linalg.svdvals(matrices[1]), rtol=1e-4)
+    assert np.isnan(jnp.linalg.pinv(matrices[0])).all()
+    assert np.isnan(jnp.linalg.eigvals(matrices[0])).all()
