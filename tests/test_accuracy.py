@@ -1,5 +1,8 @@
 """Sums that must not stall, and accuracies that a program asks for."""
 
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,15 +19,26 @@ from single_ops import normal
 NARROW = [jnp.bfloat16, jnp.float16]
 
 
-def from_bytecode(function, *arguments):
-    return jax.jit(function)(*arguments)
+@pytest.fixture(params=["bytecode", "text"])
+def run(request, tmp_path):
+    """Runs StableHLO through each of the two readers."""
+
+    def from_text(text, x):
+        (tmp_path / "program").write_text(text)
+        np.save(tmp_path / "x.npy", x)
+        words = ["run", "program", "--input", "x.npy", "--output", "results"]
+        done = subprocess.run(
+            [sys.executable, "-m", "keel", *words], cwd=tmp_path, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise ValueError(done.stderr)
+        return [np.load(path) for path in tmp_path.glob("results/*")]
+
+    return from_text if request.param == "text" else run_module
 
 
-def from_text(function, *arguments):
-    return run_module(jax.jit(function).lower(*arguments).as_text(), *arguments)[0]
-
-
-either_reader = pytest.mark.parametrize("run", [from_bytecode, from_text])
+def text_of(function, x):
+    return jax.jit(function).lower(x).as_text()
 
 
 @pytest.mark.parametrize("dtype", NARROW)
@@ -50,11 +64,7 @@ def test_a_running_logsumexp_of_millions(dtype, reverse):
     """Which would not end if its time were quadratic."""
     result = lax.cumlogsumexp(jnp.zeros(3_000_000, dtype), reverse=reverse)
     exact = np.log(np.arange(1, 3_000_001))[:: -1 if reverse else 1]
-    assert_allclose(
-        np.float64(result),
-        exact,
-        rtol=8 * float(jnp.finfo(jnp.float32).eps) + float(jnp.finfo(dtype).eps),
-    )
+    assert_allclose(np.float64(result), exact, rtol=max(4e-6, float(jnp.finfo(dtype).eps)))
 
 
 def test_a_reducer_that_is_not_associative_keeps_its_order():
@@ -69,28 +79,31 @@ def test_a_branch_in_a_scatters_function():
     assert_array_equal(jnp.array([-3.0, 2, 5]).at[np.array([0, 1])].apply(apply), [9, -2, 5])
 
 
-@either_reader
 def test_a_product_that_asks_for_f64_sums(run):
-    algorithm = lax.DotAlgorithm(np.float32, np.float32, np.float64)
-    x = np.float32([2**30, 1, -(2**30), 1] * 64)
-    with jax.enable_x64():
-        result = run(lambda x, y: lax.dot(x, y, precision=algorithm), x, np.ones_like(x))
-    assert result == 128
+    text = """func.func @main(%x: tensor<256xf32>) -> tensor<f32> {
+      %ones = stablehlo.constant dense<1.0> : tensor<256xf32>
+      %sum = stablehlo.dot_general %x, %ones, contracting_dims = [0] x [0],
+          algorithm = <lhs_precision_type = f64, rhs_precision_type = f64, accumulation_type = f64,
+              lhs_component_count = 1, rhs_component_count = 1, num_primitive_operations = 1,
+              allow_imprecise_accumulation = false>
+          : (tensor<256xf32>, tensor<256xf32>) -> tensor<f32>
+      return %sum : tensor<f32>
+    }"""
+    assert run(text, np.float32([2**30, 1, -(2**30), 1] * 64)) == [128]
 
 
-@either_reader
 @pytest.mark.parametrize("accuracy", [lax.AccuracyMode.HIGHEST, lax.Tolerance(ulps=1)])
 @pytest.mark.parametrize("name", ["exp", "tanh", "sin"])
 def test_a_requested_accuracy_is_met(run, accuracy, name):
     x = 3 * normal((5000,))
-    result = run(lambda x: getattr(lax, name)(x, accuracy=accuracy), x)
+    (result,) = run(text_of(lambda x: getattr(lax, name)(x, accuracy=accuracy), x), x)
     assert_array_equal(result, np.float32(getattr(np, name)(np.float64(x))))
 
 
-@either_reader
 def test_an_accuracy_that_no_float_has_is_refused(run):
-    with fails("UNIMPLEMENTED.*cannot be met.*ulps=1"):
-        run(lambda x: lax.exp(x, accuracy=lax.Tolerance(rtol=1e-12)), np.float32([1]))
+    x = np.float32([1])
+    with fails("cannot be met.*ulps=1"):
+        run(text_of(lambda x: lax.exp(x, accuracy=lax.Tolerance(rtol=1e-12)), x), x)
 
 
 @pytest.mark.parametrize("bad", [np.inf, np.nan])

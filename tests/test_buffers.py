@@ -127,4 +127,5 @@ def test_an_array_that_was_read_while_pending_gives_a_memoryview():
         return value
 
     x = jax.jit(lambda x: on_host(slowly, x))(np.arange(3, dtype=np.float32))
-    assert np.asarray(x).tolist() == memoryview(x).tolist() == [0, 1, 2]
+    assert np.asarray(x).tolist() == [0, 1, 2]
+    assert memoryview(x).tobytes() == np.float32([0, 1, 2]).tobytes()

@@ -4,16 +4,6 @@
 
 namespace keel::lifecycle {
 
-namespace {
-
-thread_local int calls_out = 0;
-
-}  // namespace
-
-Gate::CallOut::CallOut() { ++calls_out; }
-
-Gate::CallOut::~CallOut() { --calls_out; }
-
 void Gate::Leave::operator()(Gate* gate) const {
   if (gate->state_.fetch_sub(kOneLease) != kOneLease + kClosed || gate->inherited()) return;
   const std::lock_guard lock(gate->mutex_);
@@ -24,7 +14,7 @@ absl::StatusOr<Lease> Gate::Enter() {
   if (inherited()) return ForkError();
   int64_t state = state_.load();
   do {
-    if ((state & kClosed) != 0 && (state == kClosed || calls_out == 0)) return ShutdownError();
+    if ((state & kClosed) != 0) return ShutdownError();
   } while (!state_.compare_exchange_weak(state, state + kOneLease));
   return Lease(this);
 }

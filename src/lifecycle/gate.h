@@ -22,16 +22,6 @@ class Gate {
  public:
   using Lease = std::unique_ptr<Gate, Leave>;
 
-  // Spans a call from work in flight back into the program, such as a host callback. What that asks
-  // of a client is part of the work, so a closed gate lets it in for as long as any lease is out.
-  class CallOut {
-   public:
-    CallOut();
-    ~CallOut();
-    CallOut(const CallOut&) = delete;
-    CallOut& operator=(const CallOut&) = delete;
-  };
-
   Gate() { Birth::WatchForks(); }
 
   // Refused once the gate is closed, and in a forked child.

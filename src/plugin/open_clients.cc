@@ -122,12 +122,12 @@ std::vector<PJRT_Client*> OpenClients() {
   return registry.open;
 }
 
-void CloseClient(PJRT_Client& client) {
+void CloseClient(PJRT_Client& client, Clock::duration grace) {
   if (client.gate().inherited()) return;
   const bool is_first = Unlist(client);
   if (lifecycle::OnOwnThread()) {
     if (is_first) StartReaper(client, runtime::Engine::kGrace + kPatience);
-  } else if (!client.Shutdown(runtime::Engine::kGrace, kPatience) && is_first) {
+  } else if (!client.Shutdown(grace, kPatience) && is_first) {
     Warn(
         "a host callback or a compilation is still running after the shutdown. Keel keeps its "
         "threads and memory until that returns.");
@@ -137,7 +137,12 @@ void CloseClient(PJRT_Client& client) {
 }
 
 bool CloseAllClients() {
-  for (PJRT_Client* client : OpenClients()) CloseClient(*client);
+  for (PJRT_Client* client : OpenClients()) {
+    const Clock::time_point end = Clock::now() + runtime::Engine::kGrace;
+    // Callbacks use the client themselves, so it stays open for them.
+    if (!lifecycle::OnOwnThread()) client->AwaitHostCalls(end);
+    CloseClient(*client, std::max(end - Clock::now(), Clock::duration::zero()));
+  }
   return !lifecycle::OnOwnThread() && JoinReapers(true);
 }
 

@@ -16,7 +16,7 @@ std::vector<PJRT_Client*> OpenClients();
 
 // On return the gate is closed and the threads are joined. A thread of its own does the joining
 // when the caller is one of them, or when a host callback will not return.
-void CloseClient(PJRT_Client& client);
+void CloseClient(PJRT_Client& client, Clock::duration grace = runtime::Engine::kGrace);
 // Returns whether all work has ended.
 bool CloseAllClients();
 

@@ -9,7 +9,6 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "lifecycle/contain.h"
-#include "lifecycle/gate.h"
 #include "lifecycle/thread_state.h"
 #include "runtime/launch_queue.h"
 
@@ -248,7 +247,6 @@ void DeviceRun::RunHostKernel(const Instruction& instruction) {
   // What this call launches must not queue behind what an earlier call on this thread launched.
   StartNewStream();
   const lifecycle::DefaultFloatMode restored_afterwards;
-  const lifecycle::Gate::CallOut call_out;
   KernelCall call = Call();
   call.scratch = ThreadScratch(instruction.kernel->traits().scratch_bytes);
   Report(instruction, lifecycle::Contain([&] { return instruction.kernel->Run(call, 0); }));

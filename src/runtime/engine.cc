@@ -48,21 +48,21 @@ int Engine::CancelAll(const absl::Status& why) {
   return cancelled;
 }
 
+bool Engine::AwaitHostCalls(Clock::time_point end) {
+  const auto is_late = [&] { return Clock::now() > end; };
+  for (int64_t seen = queue_.endings(); !queue_.Launches(true).empty(); seen = queue_.endings()) {
+    if (is_late() || !queue_.AwaitEnding(seen, is_late)) return false;
+  }
+  return true;
+}
+
 bool Engine::DrainHostCalls(std::chrono::nanoseconds grace) {
-  const auto await = [&](std::chrono::nanoseconds patience) {
-    const Clock::time_point end = Clock::now() + patience;
-    const auto is_late = [&] { return Clock::now() > end; };
-    for (int64_t seen = queue_.endings(); !queue_.Launches(true).empty(); seen = queue_.endings()) {
-      if (is_late() || !queue_.AwaitEnding(seen, is_late)) return false;
-    }
-    return true;
-  };
-  if (await(grace)) return true;
+  if (AwaitHostCalls(Clock::now() + grace)) return true;
   if (HasPendingEffects()) Warn("computations with effects are cancelled at exit, after Ctrl-C.");
   for (const auto& launch : queue_.Launches(true)) {
     launch->Cancel(Error(absl::StatusCode::kCancelled, "the computation was cancelled at exit"));
   }
-  return await(kGrace);
+  return AwaitHostCalls(Clock::now() + kGrace);
 }
 
 bool Engine::HasPendingEffects() const {

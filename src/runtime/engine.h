@@ -55,6 +55,8 @@ class Engine {
 
   bool HasPendingEffects() const;
 
+  // Returns whether the launches that call the host have ended by then.
+  bool AwaitHostCalls(Clock::time_point end);
   // Gives the launches that call the host `grace` to end, and cancels them. Returns whether they
   // have ended within another kGrace.
   bool DrainHostCalls(std::chrono::nanoseconds grace);

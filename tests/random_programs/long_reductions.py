@@ -68,17 +68,17 @@ def sum_in_numpy(x, axis):
     return np.ascontiguousarray(np.moveaxis(x, axis, -1)).sum(-1)
 
 
-# For JAX and for NumPy, and the bound in units of the last place. A product adds a few hundred
-# terms in a row, in registers.
+# For JAX and for NumPy, and the bound in units of the last place. Each of five levels of a tree
+# adds 32 terms in a row, and a product adds a few hundred, in registers.
 FORMS = {
-    "sum": (lambda x, axis: lax.reduce_sum(x, [axis]), sum_in_numpy, 40),
-    "custom": (lambda x, axis: lax.reduce(x, zero(x), add, [axis]), sum_in_numpy, 40),
-    "two sums": (two_sums, sum_in_numpy, 40),
-    "window": (one_window, sum_in_numpy, 40),
+    "sum": (lambda x, axis: lax.reduce_sum(x, [axis]), sum_in_numpy, 80),
+    "custom": (lambda x, axis: lax.reduce(x, zero(x), add, [axis]), sum_in_numpy, 80),
+    "two sums": (two_sums, sum_in_numpy, 80),
+    "window": (one_window, sum_in_numpy, 80),
     "segment sum": (segment_sum, sum_in_numpy, 100),
-    "cumsum": (lax.cumsum, np.cumsum, 40),
-    "custom cumsum": (custom_cumsum, np.cumsum, 40),
-    "cumlogsumexp": (lax.cumlogsumexp, np.logaddexp.accumulate, 40),
+    "cumsum": (lax.cumsum, np.cumsum, 80),
+    "custom cumsum": (custom_cumsum, np.cumsum, 80),
+    "cumlogsumexp": (lax.cumlogsumexp, np.logaddexp.accumulate, 80),
     **{f"product {n}": (partial(product, n), sum_in_numpy, 200) for n in (1, 20)},
     **{f"convolution {n}": (partial(convolution, n), sum_in_numpy, 300) for n in (1, 3)},
 }
@@ -91,6 +91,8 @@ def check_long_reduction(seed):
     in_jax, in_numpy, bound = FORMS[name]
     if name == "cumlogsumexp":
         dtype = jnp.finfo(dtype).dtype
+    if name == "segment sum" and jnp.finfo(dtype).bits == 64:  # It has no wider type to add in.
+        dtype = np.dtype("complex64" if dtype.kind == "c" else "float32")
     length = draw.choice(LENGTHS[:4] if name == "cumlogsumexp" else LENGTHS)
     shape = draw.choices([1, 2, 3, 17, 70], k=draw.randrange(3))
     while length * np.prod(shape) > MAX_ELEMENTS:

@@ -20,8 +20,8 @@ using ir::OpKind;
 using ir::Value;
 using ir::Values;
 
-// A scatter adds one slice after the other. It does so in f64 if an element of f32 gets more terms
-// than the first of these on average, or could get more than the second.
+// A scatter adds one slice after the other. It does so in f64 if an element of a narrower float
+// gets more terms than the first of these on average, or could get more than the second.
 constexpr int64_t kManyTermsOnAverage = 256;
 constexpr int64_t kManyTermsAtWorst = int64_t{1} << 17;
 // With a target this many times larger than its updates, only what they touch is converted.
@@ -57,14 +57,14 @@ int64_t MostTerms(const ir::Slicing& slicing) {
          SaturatingProduct(ir::Pick(slicing.operand->type.dims, slicing.operand_batching));
 }
 
-// For f32 or complex64 terms that are added or subtracted: the same on twice the precision.
+// For narrower terms that are added or subtracted: the same in double precision.
 std::optional<ir::Block> InDoublePrecision(const Op& scatter) {
   const ir::Block& combiner = scatter.regions[0];
   const ElementType type = scatter.type().element;
   const Op* op = combiner.results[0]->op;
   const bool subtracts =
       op != nullptr && op->kind == OpKind::kSubtract && op->operands == ArgumentsOf(combiner);
-  if (PartType(type) != ElementType::kF32 ||
+  if (ir::Widened(PartType(type)) != ElementType::kF32 ||
       !(subtracts || SimpleCombiner(combiner) == OpKind::kAdd))
     return std::nullopt;
   return Combiner(op->kind, IsComplex(type) ? ElementType::kC128 : ElementType::kF64);
@@ -75,11 +75,13 @@ std::optional<ir::Block> WideCombiner(const Op& scatter) {
   const ir::Slicing slicing(scatter);
   const int64_t most_terms = MostTerms(slicing);
   if (most_terms < 2 || !Accumulates(scatter.regions[0])) return std::nullopt;
+  const int64_t average_terms = slicing.slices->type.elements() / scatter.type().elements();
+  if (average_terms > kManyTermsOnAverage ||
+      (average_terms > 0 && most_terms > kManyTermsAtWorst)) {
+    if (std::optional<ir::Block> combiner = InDoublePrecision(scatter)) return combiner;
+  }
   const auto is_narrow = [](const Value& result) { return IsNarrowFloat(result.type.element); };
   if (std::ranges::any_of(scatter.results, is_narrow)) return ir::Widened(scatter.regions[0]);
-  const int64_t average_terms = slicing.slices->type.elements() / scatter.type().elements();
-  if (average_terms > kManyTermsOnAverage || (average_terms > 0 && most_terms > kManyTermsAtWorst))
-    return InDoublePrecision(scatter);
   return std::nullopt;
 }
 
