@@ -79,6 +79,16 @@ def test_a_branch_in_a_scatters_function():
     assert_array_equal(jnp.array([-3.0, 2, 5]).at[np.array([0, 1])].apply(apply), [9, -2, 5])
 
 
+def test_a_loop_in_a_reducer_or_a_scatters_function():
+    x = 6 * np.arange(12, dtype=np.int32).reshape(3, 4)
+    assert_array_equal(lax.reduce(x, np.int32(0), jnp.gcd, [0]), np.gcd.reduce(x))
+    pairs = lax.reduce_window(x, np.int32(0), jnp.gcd, (1, 2), (2, 1), "VALID")
+    assert_array_equal(pairs, np.full((2, 3), 6))
+    rows = jnp.asarray(x).at[np.array([2, 7, 2])]
+    changed = rows.apply(lambda value: jnp.gcd(value, 4) + 1, mode="drop")
+    assert_array_equal(changed, [*x[:2], [2, 2, 2, 2]])
+
+
 def test_a_product_that_asks_for_f64_sums(run):
     text = """func.func @main(%x: tensor<256xf32>) -> tensor<f32> {
       %ones = stablehlo.constant dense<1.0> : tensor<256xf32>

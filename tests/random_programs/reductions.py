@@ -34,6 +34,10 @@ def add_by_cases(a, b):
     return lax.cond(a == 0, lambda: b, lambda: a + b)
 
 
+def add_in_a_loop(a, b):
+    return lax.while_loop(lambda s: ~s[0], lambda s: (True, s[1] + b), (False, a))[1]
+
+
 @dataclass(frozen=True)
 class Combiner:
     kinds: str
@@ -63,6 +67,7 @@ COMBINERS = [
     # The same functions, in spellings that the compiler does not know.
     Combiner("iufc", np.add, lambda a, b: lax.sub(a, lax.neg(b)), lambda _: 0),
     Combiner("iuf", np.add, add_by_cases, lambda _: 0),
+    Combiner("iufc", np.add, add_in_a_loop, lambda _: 0),
     Combiner("iuf", np.maximum, lambda a, b: lax.select((a > b) | (a != a), a, b), lowest),
 ]
 

@@ -108,17 +108,7 @@ class SameSlices {
   // `target` with these slices taken from `source`. A slice out of range is read somewhere else,
   // and then dropped.
   Value* Copy(Value* source, Value* target) const {
-    const ir::Slicing slicing(scatter_);
-    const auto list = [](ir::IntSpan dims) { return Ints(dims.begin(), dims.end()); };
-    Value* slices = builder_.AddOne(
-        OpKind::kGather, {source, indices_}, source->type.WithDims(slicing.slices->type.dims),
-        {{"collapsed_slice_dims", list(slicing.collapsed_dims)},
-         {"index_vector_dim", slicing.vector_dim},
-         {"offset_dims", list(slicing.window_dims)},
-         {"operand_batching_dims", list(slicing.operand_batching)},
-         {"slice_sizes", slicing.SliceSizes()},
-         {"start_index_map", list(slicing.start_map)},
-         {"start_indices_batching_dims", list(slicing.indices_batching)}});
+    Value* slices = GatherLike(builder_, scatter_, source);
     ir::Block replace;
     replace.AddArgument(target->type.WithDims({}));
     replace.results = {replace.AddArgument(target->type.WithDims({}))};
@@ -133,6 +123,36 @@ class SameSlices {
 
 }  // namespace
 
+Values PaddedInputs(Builder& builder, const Op& window) {
+  Ints low;
+  Ints high;
+  Ints interior;
+  for (int64_t d = 0; d < window.type().rank(); ++d) {
+    low.push_back(window.List("padding")[2 * d]);
+    high.push_back(window.List("padding")[(2 * d) + 1]);
+    interior.push_back(window.List("base_dilations")[d] - 1);
+  }
+  Values inputs;
+  for (size_t i = 0, count = window.results.size(); i < count; ++i)
+    inputs.push_back(
+        builder.Pad(window.operands[i], window.operands[count + i], low, high, interior));
+  return inputs;
+}
+
+Value* GatherLike(Builder& builder, const Op& scatter, Value* source) {
+  const ir::Slicing slicing(scatter);
+  const auto list = [](ir::IntSpan dims) { return Ints(dims.begin(), dims.end()); };
+  return builder.AddOne(OpKind::kGather, {source, scatter.operands[scatter.results.size()]},
+                        source->type.WithDims(slicing.slices->type.dims),
+                        {{"collapsed_slice_dims", list(slicing.collapsed_dims)},
+                         {"index_vector_dim", slicing.vector_dim},
+                         {"offset_dims", list(slicing.window_dims)},
+                         {"operand_batching_dims", list(slicing.operand_batching)},
+                         {"slice_sizes", slicing.SliceSizes()},
+                         {"start_index_map", list(slicing.start_map)},
+                         {"start_indices_batching_dims", list(slicing.indices_batching)}});
+}
+
 Replacement LowerReduce(Builder& builder, const Op& op) {
   if (op.operand_type(0).elements() == op.type().elements() && StartsFromIdentity(op)) {
     return Values{
@@ -146,18 +166,7 @@ Replacement LowerReduceWindow(Builder& builder, const Op& op) {
   if (Replacement results = AsCumulative(builder, *lowered))
     return WithTypesOf(builder, op, *std::move(results));
   const int rank = op.type().rank();
-  Ints low;
-  Ints high;
-  Ints interior;
-  for (int64_t d = 0; d < rank; ++d) {
-    low.push_back(op.List("padding")[2 * d]);
-    high.push_back(op.List("padding")[(2 * d) + 1]);
-    interior.push_back(op.List("base_dilations")[d] - 1);
-  }
-  Values& operands = lowered->operands;
-  for (size_t i = 0; i < op.results.size(); ++i) {
-    operands[i] = builder.Pad(operands[i], operands[op.results.size() + i], low, high, interior);
-  }
+  std::ranges::copy(PaddedInputs(builder, *lowered), lowered->operands.begin());
   lowered->Set("padding", Ints(2L * rank, 0));
   lowered->Set("base_dilations", Ints(rank, 1));
   return WithTypesOf(builder, op, builder.Insert(std::move(lowered)));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "compile/rewrite/element_loop.h"
 #include "compile/rewrite/loops.h"
 #include "compile/rewrite/rules.h"
 #include "ir/op_def.h"
@@ -55,12 +56,7 @@ class Rewriter final : public ir::Builder {
   Values Append(const Block& block, ir::ValueMap& map) {
     for (const auto& op : block.ops) {
       set_location(op->location);
-      if (op->kind != OpKind::kWhile && op->kind != OpKind::kCase) {
-        Copy(*op, map);
-        continue;
-      }
-      const Values results =
-          op->kind == OpKind::kWhile ? AppendWhile(*op, map) : AppendCase(*op, map);
+      const Values results = AppendOp(*op, map);
       for (size_t i = 0; i < results.size(); ++i) map[&op->results[i]] = results[i];
     }
     return Remap(block.results, map);
@@ -102,6 +98,13 @@ class Rewriter final : public ir::Builder {
       default:
         return SimplifyAlgebra(*this, op);
     }
+  }
+
+  Values AppendOp(const Op& op, ir::ValueMap& map) {
+    if (op.kind == OpKind::kWhile) return AppendWhile(op, map);
+    if (op.kind == OpKind::kCase) return AppendCase(op, map);
+    if (std::optional<Block> loop = AsElementLoop(op)) return Append(*loop, map);
+    return Copy(op, map);
   }
 
   Values AppendCase(const Op& op, ir::ValueMap& map) {

@@ -36,6 +36,11 @@ Replacement LowerTopK(ir::Builder& builder, const ir::Op& op);
 Replacement LowerCollective(ir::Builder& builder, const ir::Op& op);
 Replacement LowerCustomCall(ir::Builder& builder, const ir::Op& op);
 
+// The inputs of a reduce_window, with its padding and its base dilations applied.
+ir::Values PaddedInputs(ir::Builder& builder, const ir::Op& window);
+// The slices of `source` that a scatter into it would meet. One out of range is read elsewhere.
+ir::Value* GatherLike(ir::Builder& builder, const ir::Op& scatter, ir::Value* source);
+
 // A copy of the op, with its regions, on other operands and marked as lowered.
 std::unique_ptr<ir::Op> Lowered(const ir::Op& op, ir::Values operands,
                                 std::span<const ir::Type> types);
