@@ -69,7 +69,7 @@ enum class Unit : uint8_t { kNeither, kRowStride, kColumnStride };
 // Calls `visit` on each row of b as well.
 template <int Rows, int Vectors, Unit Known = Unit::kNeither, typename T, typename Visitor>
 KEEL_INLINE void MultiplyTile(const Product<T>& p, int64_t row, Visitor visit) {
-  constexpr int kUnrolled = Known == Unit::kNeither ? 1 : 4;
+  constexpr int kTermsInRound = 8;
   const auto target = RowsFrom(p.c + (row * p.c_row_stride), p.c_row_stride);
   const int64_t row_stride = Known == Unit::kRowStride ? 1 : p.a_row_stride;
   const int64_t a_step = Known == Unit::kColumnStride ? 1 : p.a_column_stride;
@@ -84,19 +84,21 @@ KEEL_INLINE void MultiplyTile(const Product<T>& p, int64_t row, Visitor visit) {
     b += b_step;
   };
   int64_t left = p.k;
-  while (left >= kUnrolled) {
-    // A cache line of each row of the next tile, for each line of this one.
+  for (; left >= kTermsInRound; left -= kTermsInRound) {
+    // The same place in each row of the next tile.
     KEEL_UNROLL
     for (int i = 0; i < Rows && Known != Unit::kRowStride; ++i) {
       Prefetch(a + (i * row_stride), Rows * row_stride * sizeof(T));
     }
-    const int64_t stop = left - Min(left, kCacheLineBytes / sizeof(T));
-    for (; left >= stop + kUnrolled; left -= kUnrolled) {
+    if constexpr (Known == Unit::kNeither) {
+#pragma GCC unroll 1
+      for (int i = 0; i < kTermsInRound; ++i) add_term();
+    } else {
       KEEL_UNROLL
-      for (int i = 0; i < kUnrolled; ++i) add_term();
+      for (int i = 0; i < kTermsInRound; ++i) add_term();
     }
   }
-  for (; kUnrolled > 1 && left > 0; --left) add_term();
+  for (; left > 0; --left) add_term();
   tile.Write(target, p.n, p.accumulate);
 }
 

@@ -47,7 +47,6 @@ using Vector = typename VectorOf<T, Lanes>::Type;
 
 KEEL_INLINE int64_t Min(int64_t a, int64_t b) { return a < b ? a : b; }
 
-inline constexpr int64_t kCacheLineBytes = 64;
 // The hardware does not foresee short rows that lie far apart.
 inline constexpr int64_t kRowsAhead = 6;
 
@@ -107,11 +106,11 @@ KEEL_INLINE Vector<T> Splat(T value) {
   return value - Vector<T>{};
 }
 
-// sum += x * y, in the register that holds `sum`. Left to itself, GCC takes the forms of the
-// instruction that overwrite a factor, and then spills the sums of a tile that fills the registers.
+// sum += x * y, in the register that holds `sum`. Left to themselves, compilers reorder these and
+// overwrite factors, and then spill the sums of a tile that fills the registers.
 template <typename T>
 KEEL_INLINE void AddProduct(Vector<T>& sum, Vector<T> x, Vector<T> y) {
-#if defined(__FMA__) && !defined(__clang__)
+#ifdef __FMA__
   Vector<T> held = sum;
   if constexpr (sizeof(T) == sizeof(float)) {
     asm volatile("vfmadd231ps %2, %1, %0" : "+v"(held) : "v"(x), "v"(y));
