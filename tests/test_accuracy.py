@@ -67,9 +67,41 @@ def test_a_running_logsumexp_of_millions(dtype, reverse):
     assert_allclose(np.float64(result), exact, rtol=max(4e-6, float(jnp.finfo(dtype).eps)))
 
 
-def test_a_reducer_that_is_not_associative_keeps_its_order():
-    x = np.ones(1000, np.float32)
-    assert lax.reduce(x, np.float32(0), lambda total, x: total + 2 * x, [0]) == 2000
+@pytest.mark.parametrize(
+    "of_term",
+    [
+        lambda x: 2 * x,
+        jnp.square,
+        jnp.abs,
+        jax.nn.relu,
+        lambda x: jnp.clip(x, -100, 100),
+        lambda x: jnp.where(jnp.isnan(x), 0, x),
+        lambda x: jnp.where(x == 0, 1, x),
+        jnp.floor,
+    ],
+)
+def test_a_reducer_that_is_not_associative_keeps_its_order(of_term):
+    def combine(total, x):
+        return total + of_term(x)
+
+    x = np.tile(np.float32([-120, 90, 0, 70.5, -3]), 60)
+    x[::32] = np.nan if of_term(np.nan) == 0 else -120
+    expected = np.cumsum(np.asarray(of_term(x)))
+    assert lax.reduce(x, np.float32(0), combine, [0]) == expected[-1]
+    if of_term(0.0) == 0:
+        running = lax.reduce_window(x, np.float32(0), combine, [300], [1], [(299, 0)])
+        assert_array_equal(running, expected)
+
+
+def test_running_moments_are_merged_as_a_tree():
+    def merge(left, right):
+        (m, mean), (n, other) = left, right
+        return m + n, mean + (other - mean) * (n / jnp.where(m + n == 0, 1, m + n))
+
+    x = np.linspace(0, 1, 4_000_000, dtype=np.float32)
+    count, mean = lax.reduce((np.ones_like(x), x), (np.float32(0),) * 2, merge, [0])
+    assert count == len(x)
+    assert_allclose(mean, 0.5, rtol=2e-6)
 
 
 def test_a_branch_in_a_scatters_function():

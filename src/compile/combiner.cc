@@ -1,6 +1,7 @@
 #include "compile/combiner.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -17,14 +18,27 @@ using ir::Literal;
 
 Expr Beats(ir::OpKind kind, Expr a, Expr b) { return kind == kMaximum ? a > b : a < b; }
 
-// Small positive numbers that differ for each `which`, and are exact in any float of 8 bits or
-// more.
-ir::Elements Sample(ir::ExprBuilder& exprs, const ir::Block& region, int which) {
+// Three terms in a row. A function that treats its second argument in a way of its own, by taking
+// its magnitude, clipping it or skipping NaN, shows it on one of these.
+using Terms = std::array<double, 3>;
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr std::array<Terms, 10> kSamples = {{{2, 3, 4},
+                                             {3, 4, 2},
+                                             {4, 2, 3},
+                                             {2, -7, 3},
+                                             {2, 3, -7},
+                                             {-2, -3, -7},
+                                             {0.25, 0.375, 0.75},
+                                             {2, 0, 3},
+                                             {2, 3e4, 5e4},
+                                             {2, kNan, 3}}};
+
+ir::Elements Sample(ir::ExprBuilder& exprs, const ir::Block& region, const Terms& terms,
+                    int which) {
   ir::Elements sample;
   for (const ir::Value* result : region.results) {
-    const auto number = static_cast<double>(2 + ((which + (2 * sample.size())) % 3));
     const ElementType type = result->type.element;
-    const Expr value = exprs.Number(ElementType::kF32, number);
+    const Expr value = exprs.Number(ElementType::kF32, terms[(which + (2 * sample.size())) % 3]);
     sample.push_back(ConvertTo({value, IsComplex(type) ? value.Like(which - 1) : Expr{}}, type));
   }
   return sample;
@@ -35,7 +49,8 @@ bool AreKnownToDiffer(const ir::Block& region, const ir::Elements& a, const ir::
     constexpr double kFarBeyondRounding = 1e-3;
     const std::optional<double> x = left ? Estimate(left) : std::nullopt;
     const std::optional<double> y = right ? Estimate(right) : std::nullopt;
-    return x && y &&
+    if (!x || !y) return false;
+    return std::isnan(*x) != std::isnan(*y) ||
            std::abs(*x - *y) >
                kFarBeyondRounding * std::max(std::min(std::abs(*x), std::abs(*y)), 1.0);
   };
@@ -111,11 +126,11 @@ bool MayRound(const ir::Block& region) {
 
 bool SeemsAssociative(const ir::Block& region) {
   if (!IsScalarRegion(region)) return false;
-  for (int first = 0; first < 3; ++first) {
+  for (const Terms& terms : kSamples) {
     ir::ExprBuilder exprs;
-    const ir::Elements a = Sample(exprs, region, first);
-    const ir::Elements b = Sample(exprs, region, first + 1);
-    const ir::Elements c = Sample(exprs, region, first + 2);
+    const ir::Elements a = Sample(exprs, region, terms, 0);
+    const ir::Elements b = Sample(exprs, region, terms, 1);
+    const ir::Elements c = Sample(exprs, region, terms, 2);
     if (AreKnownToDiffer(region, Combine(region, Combine(region, a, b), c),
                          Combine(region, a, Combine(region, b, c)))) {
       return false;
@@ -125,6 +140,7 @@ bool SeemsAssociative(const ir::Block& region) {
 }
 
 bool SeemsIdentity(const ir::Block& region, ir::ValueSpan initial) {
+  if (!IsScalarRegion(region)) return false;
   ir::ExprBuilder exprs;
   ir::Elements identity;
   for (const ir::Value* value : initial) {
@@ -132,7 +148,7 @@ bool SeemsIdentity(const ir::Block& region, ir::ValueSpan initial) {
     if (!element) return false;
     identity.push_back(*element);
   }
-  const ir::Elements x = Sample(exprs, region, 0);
+  const ir::Elements x = Sample(exprs, region, kSamples[0], 0);
   return !AreKnownToDiffer(region, Combine(region, identity, x), x);
 }
 

@@ -100,7 +100,7 @@ Values Accumulate(Builder& builder, Values values, ir::ValueSpan identity,
   const int64_t empty = std::max<int64_t>(1 - first_length, 0);
   values = PadLines(builder, values, identity, scan, empty, first_length + count - 1 - length);
   // The kernel itself keeps sums and products accurate.
-  values = SimpleCombiner(combiner) || !MayRound(combiner)
+  values = SimpleCombiner(combiner) || !MayRound(combiner) || !SeemsAssociative(combiner)
                ? InOnePass(builder, values, identity, combiner, scan)
                : InBlocks(builder, values, identity, combiner, scan);
   return PadLines(builder, values, identity, scan, count - values[0]->type.dims[scan.dim], 0);
@@ -147,7 +147,9 @@ Replacement AsCumulative(Builder& builder, const Op& op) {
   const std::optional<OpKind> kind = SimpleCombiner(combiner);
   if (kind && !StartsFromIdentity(op))
     return all.size() == 1 ? WithAnyInitialValue(builder, op, *kind, all[0]) : std::nullopt;
-  if (!kind && !(SeemsAssociative(combiner) && SeemsIdentity(combiner, initial)))
+  // One pass forwards applies the combiner in the very order of each window.
+  const bool regroups = all.size() > 1 || all[0].scan.reverse;
+  if (!kind && (!SeemsIdentity(combiner, initial) || (regroups && !SeemsAssociative(combiner))))
     return std::nullopt;
   // The last dimension first, which keeps the elements of a window in their order.
   Values values(op.operands.begin(), op.operands.begin() + std::ssize(op.results));
