@@ -131,7 +131,11 @@ std::string HexBytes(std::string_view text) {
       !std::ranges::all_of(text.substr(2), absl::ascii_isxdigit)) {
     Refuse("a constant in quotes must be \"0x\" and then pairs of hex digits");
   }
+  // Debian 12's Abseil has only this form, which later ones deprecate for not checking its input.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   return absl::HexStringToBytes(Piece(text.substr(2)));
+#pragma GCC diagnostic pop
 }
 
 ir::ElementType ParseScalarType(Parser& parser) {
