@@ -26,6 +26,8 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 VERSION = "1.13.7"
+# JAX emits the ops of its own StableHLO, as far as Keel reads them.
+TRACED_VERSION = stablehlo.get_smaller_version(stablehlo.get_current_version(), "1.25.3")
 SCALAR = "tensor<f32>"
 FLOATS = {
     "f4E2M1FN": jnp.float4_e2m1fn,
@@ -207,7 +209,7 @@ def programs() -> Iterator[tuple[str, str, bytes]]:
     for name, lowered in traced_cases():
         # The path that a program takes to a plugin, which turns CHLO into composites.
         text = lowered.as_text(debug_info=True)
-        bytecode = _jax.mlir.serialize_portable_artifact(text, VERSION, True)
+        bytecode = _jax.mlir.serialize_portable_artifact(text, TRACED_VERSION, True)
         with make_ir_context() as context:
             module = stablehlo.deserialize_portable_artifact(context, bytecode)
             text = module.operation.get_asm(enable_debug_info=True)
