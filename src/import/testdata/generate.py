@@ -75,7 +75,8 @@ def decimals() -> str:
             values += [low / 2, -low / 4, -0.0, -high]
         if np.isinf(np.array(np.inf).astype(dtype)) and name != "f64":
             values += [high * (1 + step / 8), high * (1 + step)]
-        numbers = ", ".join(f"{value:.17e}" for value in values)
+        # With all the digits of a tie. Versions of MLIR round a number just beside one differently.
+        numbers = ", ".join(f"{value:.120e}" for value in values)
         lines.append(f"stablehlo.constant dense<[{numbers}]> : tensor<{len(values)}x{name}>\n")
     return f"func.func @main() {{\n{''.join(lines)}return\n}}\n"
 
