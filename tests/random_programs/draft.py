@@ -226,9 +226,14 @@ class Draft:
             return x
         if x.kind == "c":
             x = self.emit(*self.random.choice([(np.real, lax.real), (np.imag, lax.imag)]), x)
-        return self.emit(
-            lambda x: convert_in_numpy(x, dtype), lambda x: lax.convert_element_type(x, dtype), x
-        )
+
+        def in_jax(x):
+            # JAX itself converts a constant scalar, and does not saturate.
+            if x.ndim == 0 and kind(x.dtype) == "f" and kind(dtype) in "iu":
+                x = lax.optimization_barrier(x)
+            return lax.convert_element_type(x, dtype)
+
+        return self.emit(lambda x: convert_in_numpy(x, dtype), in_jax, x)
 
     def reshape(self, x, shape):
         return self.emit(lambda x: x.reshape(shape), lambda x: lax.reshape(x, shape), x)

@@ -149,7 +149,8 @@ def accumulate(d):
     if combiner in named and x.kind != "b":
         in_jax = partial(named[combiner], axis=axis, reverse=backwards)
     else:
-        require(x.size)
+        # A combiner with a loop goes through each window by itself.
+        require(x.size and (combiner.in_jax is not add_in_a_loop or x.shape[axis] <= 1024))
         in_jax = as_window
     return d.emit(combiner.in_numpy(in_numpy), in_jax, x)
 
