@@ -156,8 +156,10 @@ def test_check_finds_each_fault_of_a_faulty_plugin():
     assert found == dict(faults.values())
 
 
-def test_check_passes_xlas_plugin_behind_the_delegate():
+@pytest.mark.parametrize("isolate", ["0", "1"])
+def test_check_passes_xlas_plugin_behind_the_delegate(isolate):
     variables = {"KEEL_DELEGATE": xla_plugin(), "KEEL_EXECUTION_TIMEOUT": "5s"}
+    variables["KEEL_DELEGATE_ISOLATE"] = isolate
     assert set(results_of_check(keel.delegate_library_path(), code=0, **variables).values()) == {
         "pass"
     }

@@ -111,6 +111,8 @@ def wrap_by_name():
     keel.wrap("vendor")
     assert jax.devices() == jax.devices("vendor")
     sum_on_four_devices()
+    with pytest.raises(NotImplementedError, match="KEEL_DELEGATE_ISOLATE"):
+        keel.cancel()
     keel.shutdown()
     with pytest.raises((RuntimeError, ValueError), match="shut down"):
         jnp.ones(5).block_until_ready()
@@ -130,3 +132,12 @@ def test_an_installed_plugin_is_wrapped_under_its_own_name(body):
         JAX_PLATFORMS="vendor",
         PJRT_NAMES_AND_LIBRARY_PATHS=f"vendor:{xla_plugin()}",
     )
+
+
+def test_a_plugin_that_cannot_start_says_why(tmp_path):
+    (tmp_path / "jax_plugins").mkdir()
+    (tmp_path / "jax_plugins/xla_vendor.py").write_text(
+        "def initialize(): raise OSError('no driver')"
+    )
+    process = run_python("import keel; keel.wrap('vendor')", check=False, PYTHONPATH=tmp_path)
+    assert "xla_vendor is installed, but cannot start: no driver" in process.stderr

@@ -10,6 +10,8 @@ from jax.experimental import serialize_executable
 from jax.sharding import NamedSharding, PartitionSpec
 from numpy.testing import assert_allclose, assert_array_equal
 
+from processes import in_new_process
+
 X = np.arange(48, dtype=np.float32).reshape(8, 6)
 
 USES_THE_CACHE = """
@@ -83,3 +85,9 @@ def test_as_text_lists_the_steps_with_the_users_lines():
     line = program.__code__.co_firstlineno + 1
     text = jax.jit(program).lower(X).compile().as_text()
     assert f"fft at {__file__}:{line}: kernel" in text
+
+
+@in_new_process()
+def test_the_topology_has_the_fingerprint_that_stored_caches_are_keyed_by():
+    topology = jax._src.lib.xla_client.get_topology_for_devices(jax.devices())
+    assert topology.fingerprint() == 7443083348184311683

@@ -21,7 +21,7 @@ from processes import in_new_process
 
 def test_no_other_file_uses_them():
     for path in Path(keel.__file__).parent.glob("*.py"):
-        if path.name != "_jax_private.py":
+        if not path.name.startswith("_jax_"):
             assert not re.search(r"jax\._src|import jaxlib|from jaxlib", path.read_text()), path
 
 

@@ -29,11 +29,16 @@ def initialize() -> None:
     _backend.register()
 
 
-def wrap(platform: str) -> None:
+def wrap(platform: str, *, isolate: bool | None = None) -> None:
     """Puts the delegate in front of an installed JAX plugin, such as "cuda", under its own name.
 
     Call it before JAX first uses a device. A process can wrap one plugin.
-    """
-    from keel import _backend
 
-    _backend.wrap(platform)
+    Args:
+      platform: The plugin's name in JAX.
+      isolate: Run the plugin in a process of its own, so that the program survives its crash or its
+        hang. By default, as KEEL_DELEGATE_ISOLATE says.
+    """
+    from keel import _delegate
+
+    _delegate.wrap(platform, isolate)

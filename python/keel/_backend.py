@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import ctypes
 import functools
 import os
 import re
@@ -13,7 +14,7 @@ import weakref
 from typing import Any
 
 from keel import _jax_private
-from keel._library import capsule_address, delegate_to, library, library_path, vendor_path
+from keel._library import library, library_path, vendor_path
 
 NAME = "keel"
 _FORKED = (
@@ -24,23 +25,10 @@ _FORKED = (
 _SECONDS_BEFORE_NOTICE = 2
 
 _device_count: int | None = None
-_wrapped: set[str] = set()
 
 
 def register() -> None:
     _jax_private.register_backend(NAME, _create_client)
-
-
-def wrap(platform: str) -> None:
-    platform = platform.lower()
-    if platform in _wrapped:
-        return
-
-    def through_delegate(path: str | None, table: object) -> str:
-        return delegate_to(path=path or "", table=capsule_address(table))
-
-    _jax_private.replace_plugin(platform, through_delegate)
-    _wrapped.add(platform)
 
 
 def after_shutdown(all_ended: bool) -> None:
@@ -63,25 +51,28 @@ def _create_client() -> Any:
         raise RuntimeError("Keel is used only on request: set JAX_PLATFORMS=keel")
 
     if vendor := vendor_path():
-        client = _jax_private.make_client(NAME, delegate_to(path=vendor), {})
-        _guard_forks(client)
-        if client.platform not in platforms:
-            _jax_private.answer_to(client, NAME, client.platform)
-        return client
+        from keel import _delegate
 
-    from keel import _interrupt
+        return _delegate.create_client(NAME, vendor, platforms)
 
     client = _jax_private.make_client(NAME, library_path(), _create_options() | _job_options())
-    _prepare_process()
-    _guard_forks(client)
-    _interrupt.start_watcher(client)
+    attend_to(client, library())
     if "cpu" not in platforms:
         _jax_private.answer_to(client, NAME, "cpu")
     _device_count = client.device_count()
     return client
 
 
-def _guard_forks(client: Any) -> None:
+def attend_to(client: Any, runtime: ctypes.CDLL) -> None:
+    """For a client whose work Keel can stop: the CPU engine's, or an isolated vendor's."""
+    from keel import _interrupt
+
+    _prepare_process(runtime)
+    guard_forks(client)
+    _interrupt.start_watcher(client, runtime)
+
+
+def guard_forks(client: Any) -> None:
     """jaxlib compiles on threads of its own, and in a child it would wait for them for ever."""
     refuse = functools.partial(_jax_private.refuse_to_compile, weakref.ref(client), _FORKED)
     os.register_at_fork(after_in_child=refuse)
@@ -104,25 +95,26 @@ def _job_options() -> dict[str, int | str]:
 
 
 @functools.cache
-def _prepare_process() -> None:
+def _prepare_process(runtime: ctypes.CDLL) -> None:
     from keel import _ffi
 
-    _ffi.share_handlers()
+    _ffi.share_handlers(runtime)
     _jax_private.report_stopped_effects_once()
-    atexit.register(_before_exit, _ShutdownWhenDropped())
+    atexit.register(_before_exit, runtime, _ShutdownWhenDropped(runtime))
 
 
-def _before_exit(_: _ShutdownWhenDropped) -> None:
+def _before_exit(runtime: ctypes.CDLL, last_step: _ShutdownWhenDropped) -> None:
     """Runs before JAX's own exit handler, which would wait for more than the effects."""
+    del last_step  # A traceback may keep this frame.
     if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) or hasattr(sys, "ps1"):
         with contextlib.suppress(KeyboardInterrupt):
-            _await_effects()
-    _jax_private.forget_cancelled_effects(all_ended=library().KeelDrainHostCalls())
+            _await_effects(runtime)
+    _jax_private.forget_cancelled_effects(all_ended=runtime.KeelDrainHostCalls())
 
 
-def _await_effects() -> None:
+def _await_effects(runtime: ctypes.CDLL) -> None:
     notice_at: float | None = time.monotonic() + _SECONDS_BEFORE_NOTICE
-    while library().KeelHasPendingEffects():
+    while runtime.KeelHasPendingEffects():
         if notice_at is not None and time.monotonic() > notice_at:
             notice_at = None
             print(
@@ -137,8 +129,12 @@ class _ShutdownWhenDropped:
     So the user's handlers can still compute, and yet no callback meets a dying interpreter.
     """
 
-    def __del__(self) -> None:
-        from keel import _interrupt
+    def __init__(self, runtime: ctypes.CDLL) -> None:
+        self._runtime = runtime
 
-        library().KeelShutdown()
+    def __del__(self) -> None:
+        from keel import _callbacks, _interrupt
+
+        if not self._runtime.KeelShutdown():
+            _callbacks.leave_behind()
         _interrupt.join_watcher()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import operator
 import re
@@ -11,6 +12,8 @@ from typing import Literal, get_args
 from keel._library import (
     delegate,
     delegate_library_path,
+    delegate_to,
+    has_vendor,
     is_loaded,
     library,
     library_path,
@@ -26,10 +29,11 @@ _MOST_DEVICES = 1024
 def cancel() -> int:
     """Cancels every computation that is running or queued, and returns how many there were.
 
-    Their results fail with CANCELLED. Finished results and later computations are not affected.
+    Their results fail with CANCELLED. Finished results and later computations are not affected,
+    except that stopping an isolated vendor's computation loses all its arrays.
     """
-    _require_cpu_engine("keel.cancel")
-    return int(library().KeelCancel())
+    runtimes = {_runtime("keel.cancel"), *([library()] if is_loaded(library_path()) else [])}
+    return sum(runtime.KeelCancel() for runtime in runtimes)
 
 
 def shutdown() -> None:
@@ -52,17 +56,18 @@ class Injection:
     """A fault that is in force inside a `with` block. See `inject`."""
 
     def __init__(self, site: Site, device: int, after: int, times: int, nanoseconds: int) -> None:
+        self._runtime = _runtime("keel.inject")
         self._rule = (site.encode(), device, after, times, nanoseconds)
         self._ids: list[int] = []
         self.hits = 0
         """How often the fault had struck when the block ended."""
 
     def __enter__(self) -> Injection:
-        self._ids.append(library().KeelInject(*self._rule))
+        self._ids.append(self._runtime.KeelInject(*self._rule))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.hits = library().KeelEndInjection(self._ids.pop())
+        self.hits = self._runtime.KeelEndInjection(self._ids.pop())
 
 
 def inject(
@@ -83,7 +88,6 @@ def inject(
       times: How many times the fault then strikes; None for every time.
       delay: Wait this long instead of failing: seconds, or a text such as "200ms".
     """
-    _require_cpu_engine("keel.inject")
     if at not in get_args(Site):
         raise ValueError(f"at={at!r}: choose from {', '.join(map(repr, get_args(Site)))}")
     device_id = _count("device", getattr(device, "id", device), 0, _MOST_DEVICES - 1)
@@ -98,12 +102,17 @@ def inject(
     )
 
 
-def _require_cpu_engine(function: str) -> None:
-    if vendor_path():
+def _runtime(function: str) -> ctypes.CDLL:
+    if vendor := vendor_path():
+        delegate_to(path=vendor)
+    if not has_vendor():
+        return library()
+    if not delegate().KeelIsIsolated():
         raise NotImplementedError(
-            f"{function} needs Keel's CPU engine, and KEEL_DELEGATE is set: the delegate cannot "
-            "reach into a vendor's work"
+            f"{function} needs Keel's CPU engine, or the vendor's plugin in a process of its own: "
+            "the delegate cannot reach into its work here. Set KEEL_DELEGATE_ISOLATE=1."
         )
+    return delegate()
 
 
 def _count(name: str, value: object, least: int, most: int) -> int:

@@ -18,18 +18,21 @@ from types import FrameType
 from typing import Any
 
 from keel import _jax_private
-from keel._library import library
 
 _lock = threading.Lock()  # Guards the two below.
 _watcher: threading.Thread | None = None
 _has_new_client = False
 _client: Callable[[], Any]
+_runtime: Any = None
 
 
-def start_watcher(client: Any) -> None:
-    global _watcher, _has_new_client, _client
+def start_watcher(client: Any, runtime: ctypes.CDLL) -> None:
+    global _watcher, _has_new_client, _client, _runtime
+    if _runtime not in (None, runtime):  # Only one library can hook the signal.
+        return
+    _runtime = runtime
     _client = weakref.ref(client)
-    library().KeelHoldInterrupts(
+    _runtime.KeelHoldInterrupts(
         ctypes.pythonapi.Py_AddPendingCall,
         ctypes.pythonapi.PyErr_CheckSignals,
         _position_callback,
@@ -69,12 +72,12 @@ def join_watcher() -> None:
 def _watch() -> None:
     global _watcher, _has_new_client
     while True:
-        while library().KeelWatchInterrupts():
+        while _runtime.KeelWatchInterrupts():
             _renew_hook()
             _release_arrays_in_traceback()
             # The newer jaxlibs keep the buffer of a dropped array while it is copied to the host.
             if _raises_keyboard_interrupt() and not _holds_unfinished_array():
-                library().KeelCancelInterrupted()
+                _runtime.KeelCancelInterrupted()
         with _lock:
             if not _has_new_client:
                 _watcher = None
@@ -88,9 +91,9 @@ def _raises_keyboard_interrupt() -> bool:
 
 def _renew_hook() -> None:
     if _raises_keyboard_interrupt():
-        library().KeelHookInterrupts(ctypes.pythonapi.PyOS_setsig)
+        _runtime.KeelHookInterrupts(ctypes.pythonapi.PyOS_setsig)
         if not _raises_keyboard_interrupt():  # The main thread has set another meanwhile.
-            library().KeelUnhookInterrupts()
+            _runtime.KeelUnhookInterrupts()
 
 
 def _release_arrays_in_traceback() -> None:

@@ -1,4 +1,7 @@
-"""Every use of JAX's and jaxlib's private modules. tests/test_jax_private.py covers each."""
+"""Uses of JAX's and jaxlib's private modules, each covered by tests/test_jax_private.py.
+
+Those for other plugins are in _jax_plugins.py.
+"""
 
 from __future__ import annotations
 
@@ -50,45 +53,6 @@ def make_client(name: str, library_path: str, options: Mapping[str, int | str]) 
 def coordinator_address() -> str | None:
     address: str | None = _distributed.global_state.coordinator_address
     return address
-
-
-def replace_plugin(name: str, replacement: Callable[[str | None, object], str]) -> None:
-    """Makes JAX load `replacement(path, table)` where it would load that plugin from either."""
-    if _xla_client.pjrt_plugin_loaded(name):
-        raise RuntimeError(
-            f"JAX has already loaded the plugin {name!r}. Call keel.wrap before JAX first uses a "
-            "device."
-        )
-    from_path = _xla_client.load_pjrt_plugin_dynamically
-    from_table = _xla_client.load_pjrt_plugin_with_c_api
-    errors: list[Exception] = []
-
-    def load(path: str | None, table: object) -> Any:
-        try:
-            return from_path(name, replacement(path, table))
-        except RuntimeError as error:
-            errors.append(error)  # JAX only logs what a plugin's registration raises.
-            raise
-
-    _xla_client.load_pjrt_plugin_dynamically = lambda plugin_name, library_path: (
-        load(library_path, None)
-        if plugin_name.lower() == name
-        else from_path(plugin_name, library_path)
-    )
-    _xla_client.load_pjrt_plugin_with_c_api = lambda plugin_name, c_api: (
-        load(None, c_api) if plugin_name.lower() == name else from_table(plugin_name, c_api)
-    )
-    _bridge._discover_and_register_pjrt_plugins()
-    if errors:
-        raise errors[0]
-    # The TPU's is loaded only with its client.
-    plugins = [n for n in _bridge._backend_factories if _xla_client.pjrt_plugin_loaded(n)]
-    if name not in (*plugins, "tpu"):
-        _xla_client.load_pjrt_plugin_dynamically = from_path
-        _xla_client.load_pjrt_plugin_with_c_api = from_table
-        raise ValueError(
-            f"no JAX plugin named {name!r} is installed; there are: {', '.join(plugins) or 'none'}"
-        )
 
 
 def bytecode_of(lowered: Any) -> bytes:
@@ -176,7 +140,7 @@ def report_stopped_effects_once() -> None:
         try:
             wait(tokens)
         except jax.errors.JaxRuntimeError as error:
-            if str(error).startswith(("CANCELLED", "DEADLINE_EXCEEDED")):
+            if str(error).startswith(("ABORTED", "CANCELLED", "DEADLINE_EXCEEDED")):
                 tokens.clear()
             raise
 

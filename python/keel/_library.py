@@ -1,10 +1,14 @@
-"""Finds the plugins, and declares the functions of src/plugin/keel_api.h and src/delegate/api.h."""
+"""Finds the plugins, and declares the functions that they export."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
 import os
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint8, c_void_p
+from typing import Any
+
+_has_vendor = False
 
 
 class Answer(ctypes.Structure):
@@ -54,18 +58,27 @@ def is_loaded(path: str) -> bool:
 
 @functools.cache
 def delegate() -> ctypes.CDLL:
-    plugin = ctypes.CDLL(delegate_library_path())
-    plugin.KeelDelegateTo.restype = ctypes.c_char_p
-    plugin.KeelDelegateTo.argtypes = (ctypes.c_void_p, ctypes.c_char_p)
-    plugin.KeelShutdown.restype = ctypes.c_bool
-    return plugin
+    return _load(
+        delegate_library_path(),
+        ("KeelDelegateTo", c_char_p, c_void_p, c_char_p, c_uint8),
+        ("KeelIsIsolated", c_bool),
+        ("KeelSetCallbackStandIn", None, ctypes.py_object),
+        ("KeelSetChildCommand", None, c_void_p),
+    )
 
 
-def delegate_to(*, path: str = "", table: int | None = None) -> str:
+def delegate_to(*, path: str = "", table: int | None = None, isolate: bool | None = None) -> str:
     """Gives the delegate its vendor, and returns the delegate's path."""
-    if error := delegate().KeelDelegateTo(table, os.fsencode(path)):
+    global _has_vendor
+    isolation = {False: 0, True: 1, None: 2}[isolate]  # KeelIsolation.
+    if error := delegate().KeelDelegateTo(table, os.fsencode(path), isolation):
         raise RuntimeError(f"Keel cannot wrap the plugin: {os.fsdecode(error)}")
+    _has_vendor = True
     return delegate_library_path()
+
+
+def has_vendor() -> bool:
+    return _has_vendor
 
 
 def capsule_address(capsule: object) -> int | None:
@@ -79,10 +92,17 @@ def capsule_address(capsule: object) -> int | None:
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    """The CPU engine. Its functions run without the GIL."""
-    from ctypes import CDLL, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint8, c_void_p
+    """The CPU engine."""
+    return _load(
+        library_path(),
+        ("KeelExplain", Answer, c_char_p, c_size_t, c_int, c_int64),
+        ("KeelFree", None, c_void_p),
+    )
 
-    plugin = CDLL(library_path())
+
+def _load(path: str, *own_functions: tuple[Any, ...]) -> ctypes.CDLL:
+    """With the functions of src/plugin/control/api.h. All run without the GIL."""
+    plugin = ctypes.CDLL(path)
     for name, result, *parameters in [
         ("KeelCancel", c_int),
         ("KeelShutdown", c_bool),
@@ -96,9 +116,8 @@ def library() -> ctypes.CDLL:
         ("KeelWatchInterrupts", c_bool),
         ("KeelCancelInterrupted", None),
         ("KeelRegisterHandler", c_bool, c_char_p, c_void_p, c_uint8),
-        ("KeelRegisterType", c_int64, c_char_p, c_int64, c_void_p),
-        ("KeelExplain", Answer, c_char_p, c_size_t, c_int, c_int64),
-        ("KeelFree", None, c_void_p),
+        ("KeelRegisterType", c_bool, c_char_p, c_void_p, c_void_p),
+        *own_functions,
     ]:
         function = getattr(plugin, str(name))
         function.restype, function.argtypes = result, parameters

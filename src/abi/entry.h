@@ -37,11 +37,18 @@ void CopyBack(const Struct& whole, Struct* given) {
   if (given != nullptr) std::memcpy(given, &whole, std::min(SizeOf(given), sizeof(whole)));
 }
 
-// For a struct that only ever grows by outputs: a newer client reads those that we do not know.
+// Most structs have the object that the call is about after their size and their extensions.
+inline constexpr size_t kSubjectOffset = sizeof(size_t) + sizeof(void*);
+
+// For a struct that has only outputs after its subject. A newer client's further ones are zeroed.
 template <typename Struct>
-void ClearNewerFields(Struct& args, size_t known_size) {
-  if (args.struct_size <= sizeof(Struct)) return;
-  std::memset(reinterpret_cast<char*>(&args) + known_size, 0, args.struct_size - known_size);
+void SetOutputs(Struct& args, const Struct& outputs) {
+  constexpr size_t kStart = kSubjectOffset + sizeof(void*);
+  char* bytes = reinterpret_cast<char*>(&args);
+  std::memcpy(bytes + kStart, reinterpret_cast<const char*>(&outputs) + kStart,
+              sizeof(Struct) - kStart);
+  if (args.struct_size > sizeof(Struct))
+    std::memset(bytes + sizeof(Struct), 0, args.struct_size - sizeof(Struct));
 }
 
 template <auto function, typename Args>
@@ -54,6 +61,12 @@ PJRT_Error* Entry(Args* args) {
     CopyBack(whole, args);
     return status;
   }));
+}
+
+// For a slot whose struct has grown since the packaged header.
+template <auto function, typename Args, typename Base>
+PJRT_Error* GrownEntry(Base* args) {
+  return Entry<function>(static_cast<Args*>(args));
 }
 
 // A C client can put any number in an enum field, which C++ may not then read as the enum.

@@ -45,7 +45,18 @@ struct BufferLayoutArgs {
   Layout* layout;
 };
 
+// The layouts are the executable's own.
+struct ExecutableLayoutsArgs {
+  size_t struct_size;
+  PJRT_Extension_Base* extension_start;
+  PJRT_Executable* executable;
+  size_t count;
+  Layout** layouts;
+};
+
 struct LayoutsExtension {
+  static constexpr int kType = PJRT_Extension_Type_Layouts;
+
   PJRT_Extension_Base base;
   PJRT_Error* (*destroy)(LayoutDestroyArgs*);
   PJRT_Error* (*serialize)(LayoutSerializeArgs*);
@@ -53,8 +64,8 @@ struct LayoutsExtension {
   PJRT_Error* (*of_buffer)(BufferLayoutArgs*);
   PJRT_Error* (*default_of_topology)(DefaultLayoutArgs*);
   // Of an executable. Where these are null, clients read the layouts from its program.
-  void (*of_outputs)();
-  void (*of_parameters)();
+  PJRT_Error* (*of_outputs)(ExecutableLayoutsArgs*);
+  PJRT_Error* (*of_parameters)(ExecutableLayoutsArgs*);
 };
 
 }  // namespace keel::abi

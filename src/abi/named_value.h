@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <string_view>
+#include <string>
+#include <variant>
+#include <vector>
 
 #include "abi/pjrt.h"
 #include "absl/status/statusor.h"
@@ -11,11 +12,14 @@
 
 namespace keel::abi {
 
-// The result points into the arguments.
-PJRT_NamedValue NamedFloat(std::string_view name, float value);
-PJRT_NamedValue NamedInts(std::string_view name, std::span<const int64_t> values);
+// In the order of PJRT_NamedValue_Type.
+using Value = std::variant<std::string, int64_t, std::vector<int64_t>, float, bool>;
+using NamedValues = std::vector<std::pair<std::string, Value>>;
 
+absl::StatusOr<NamedValues> ReadNamedValues(const PJRT_NamedValue* values, size_t count);
+// The result points into the argument.
+std::vector<PJRT_NamedValue> ViewOf(const NamedValues& values);
 // Each value as a user would write it in an environment variable.
-absl::StatusOr<NamedTexts> AsTexts(const PJRT_NamedValue* values, size_t count);
+NamedTexts AsTexts(const NamedValues& values);
 
 }  // namespace keel::abi

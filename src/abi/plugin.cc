@@ -6,17 +6,24 @@
 #include <map>
 #include <mutex>
 
+#include "absl/strings/cord.h"
+
 namespace keel::abi {
 namespace {
 
 // XLA's own client goes back no further.
 constexpr int kOldestMinorVersion = 29;
 
-const PJRT_Api* WholeTable(const PJRT_Api* api) {
+const Api* WholeTable(const PJRT_Api* api) {
   static std::mutex mutex;
-  static auto* const tables = new std::map<const PJRT_Api*, PJRT_Api>;
+  static auto* const tables = new std::map<const PJRT_Api*, Api>;
   const std::lock_guard lock(mutex);
-  return &tables->try_emplace(api, Widened(api)).first->second;
+  return &tables->try_emplace(api, Widened(static_cast<const Api*>(api))).first->second;
+}
+
+void AddPayload(const char* key, size_t key_size, const char* value, size_t size, void* status) {
+  static_cast<absl::Status*>(status)->SetPayload({key, key_size},
+                                                 absl::Cord(absl::string_view(value, size)));
 }
 
 struct Follower {
@@ -59,6 +66,7 @@ absl::StatusOr<Plugin> Plugin::Of(const PJRT_Api* api, const std::string& name) 
   if (api == nullptr) return InvalidArgument(name, " is no PJRT plugin: its GetPjrtApi gives null");
   Plugin plugin;
   plugin.table_ = WholeTable(api);
+  plugin.own_table_ = api;
   const PJRT_Api& table = plugin.table();
   const PJRT_Api_Version& version = table.pjrt_api_version;
   if (version.major_version != PJRT_API_MAJOR || version.minor_version < kOldestMinorVersion) {
@@ -74,21 +82,24 @@ absl::StatusOr<Plugin> Plugin::Of(const PJRT_Api* api, const std::string& name) 
 }
 
 absl::Status Plugin::Take(PJRT_Error* error) const {
-  if (error == nullptr) return absl::OkStatus();
-  const auto about = [&]<typename Args>(Args args) {
+  if (IsOwnError(error)) return TakeOwnError(error);
+  const auto about = [&]<typename Args>(Args args, PJRT_Error* other = nullptr) {
     args.struct_size = sizeof(args);
-    args.error = error;
+    args.error = other != nullptr ? other : error;
     return Pad(&args);
   };
   auto message = about(PJRT_Error_Message_Args{});
   table_->PJRT_Error_Message(message.get());
   auto code = about(PJRT_Error_GetCode_Args{});
   const bool has_code = table_->PJRT_Error_GetCode(code.get()) == nullptr;
-  const int number = has_code ? NumberOf(code->code) : 0;
-  absl::Status status = Error(number > 0 && number <= PJRT_Error_Code_UNAUTHENTICATED
-                                  ? static_cast<absl::StatusCode>(number)
-                                  : absl::StatusCode::kUnknown,
-                              std::string_view(message->message, message->message_size));
+  absl::Status status =
+      FailureOf(has_code ? NumberOf(code->code) : 0, {message->message, message->message_size});
+  if (table_->PJRT_Error_ForEachPayload != nullptr) {
+    auto payloads =
+        about(PJRT_Error_ForEachPayload_Args{.visitor = AddPayload, .user_arg = &status});
+    if (PJRT_Error* failure = table_->PJRT_Error_ForEachPayload(payloads.get()))
+      table_->PJRT_Error_Destroy(about(PJRT_Error_Destroy_Args{}, failure).get());
+  }
   table_->PJRT_Error_Destroy(about(PJRT_Error_Destroy_Args{}).get());
   return status;
 }

@@ -42,7 +42,7 @@ class Padded {
 };
 
 template <typename Args>
-using Slot = PJRT_Error* (*PJRT_Api::*)(Args*);
+using Function = PJRT_Error* (*)(Args*);
 
 class Plugin {
  public:
@@ -51,7 +51,10 @@ class Plugin {
   static absl::StatusOr<Plugin> Of(const PJRT_Api* api, const std::string& name);
 
   // With null in the slots that the plugin is too old for.
-  const PJRT_Api& table() const { return *table_; }
+  const Api& table() const { return *table_; }
+  // As the plugin gave it, which may be shorter or longer.
+  const PJRT_Api& own_table() const { return *own_table_; }
+  // Than the packaged header, whose structs it may have lengthened.
   bool is_newer() const { return table_->pjrt_api_version.minor_version > PJRT_API_MINOR; }
 
   template <typename Struct>
@@ -59,7 +62,7 @@ class Plugin {
     return {given, is_newer()};
   }
 
-  // Frees the error.
+  // Frees the error, which may also be this library's own.
   absl::Status Take(PJRT_Error* error) const;
 
   // Destroys the event, which may be null for success. `then` runs once, maybe at once, and is
@@ -68,32 +71,33 @@ class Plugin {
 
   // The struct goes to the plugin as it is.
   template <typename Args>
-  absl::Status Forward(Slot<Args> slot, Args& args) const {
-    if (table().*slot == nullptr)
-      return Unimplemented("the plugin lacks a function that is needed");
-    return Take((table().*slot)(&args));
+  absl::Status Forward(Function<Args> function, std::type_identity_t<Args>& args) const {
+    if (function == nullptr) return Unimplemented("the plugin lacks a function that is needed");
+    return Take(function(&args));
   }
 
-  // Sets the size, and returns the struct with its outputs.
-  template <typename Args>
-  absl::StatusOr<Args> Call(Slot<Args> slot, Args args) const {
+  // Sets the size, and returns the struct with its outputs. It may be one that has grown.
+  template <typename Base, typename Args>
+  absl::StatusOr<Args> Call(Function<Base> function, Args args) const {
     args.struct_size = sizeof(args);
     if (!is_newer()) {
-      KEEL_RETURN_IF_ERROR(Forward(slot, args));
+      KEEL_RETURN_IF_ERROR(Forward(function, args));
       return args;
     }
     Padded<Args> padded = Pad(&args);
-    KEEL_RETURN_IF_ERROR(Forward(slot, *padded));
+    KEEL_RETURN_IF_ERROR(Forward(function, *padded));
     padded.CopyBack(&args);
     return args;
   }
 
  private:
-  const PJRT_Api* table_ = nullptr;  // Lasts as the library does, so a plugin is cheap to copy.
+  // They last as the library does, so a plugin is cheap to copy.
+  const Api* table_ = nullptr;
+  const PJRT_Api* own_table_ = nullptr;
 };
 
 }  // namespace keel::abi
 
 // Calls a function of a plugin with the input fields of its struct.
 #define KEEL_CALL(plugin, name, ...) \
-  (plugin).Call(&PJRT_Api::PJRT_##name, PJRT_##name##_Args{__VA_ARGS__})
+  (plugin).Call((plugin).table().PJRT_##name, PJRT_##name##_Args{__VA_ARGS__})

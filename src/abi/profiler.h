@@ -48,6 +48,8 @@ struct ProfilerApi {
 };
 
 struct ProfilerExtension {
+  static constexpr int kType = PJRT_Extension_Type_Profiler;
+
   PJRT_Extension_Base base;
   const ProfilerApi* api;
   int64_t context_id;

@@ -37,6 +37,15 @@ bool ReadCount(const std::string& text, int limit, int& count) {
   return absl::SimpleAtoi(text, &count) && count >= 1 && count <= limit;
 }
 
+constexpr char kTimeoutForms[] =
+    "a time above zero and up to a year, in us, ms, s, m or h (500ms, 2s, 5m)";
+
+template <auto kTimeout>
+bool ReadTimeout(const std::string& text, Settings& settings) {
+  const auto timeout = settings.*kTimeout = ParseDuration(text);
+  return timeout && timeout->count() > 0 && *timeout <= kMaxTimeout;
+}
+
 constexpr auto kSettings = std::to_array<Setting>({
     {"KEEL_NUM_DEVICES", "a whole number from 1 to 1024",
      [](const std::string& text, Settings& settings) {
@@ -53,15 +62,15 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](const std::string& text, Settings& settings) {
        return ReadCount(text, kMaxThreads, settings.num_threads);
      }},
-    {"KEEL_EXECUTION_TIMEOUT",
-     "a time above zero and up to a year, in us, ms, s, m or h (500ms, 2s, 5m)",
-     [](const std::string& text, Settings& settings) {
-       const auto timeout = ParseDuration(text);
-       settings.execution_timeout = timeout;
-       return timeout && timeout->count() > 0 && *timeout <= kMaxTimeout;
-     }},
+    {"KEEL_EXECUTION_TIMEOUT", kTimeoutForms, ReadTimeout<&Settings::execution_timeout>},
+    {"KEEL_COMPILE_TIMEOUT", kTimeoutForms, ReadTimeout<&Settings::compile_timeout>},
     {"KEEL_DELEGATE", "the path of a PJRT plugin",
      [](const std::string&, Settings&) { return true; }, false},
+    {"KEEL_DELEGATE_ISOLATE", "1 or 0",
+     [](const std::string& text, Settings& settings) {
+       return absl::SimpleAtob(absl::StripAsciiWhitespace(text), &settings.delegate_isolate);
+     },
+     false},
     {"KEEL_DELEGATE_DRAIN", "a time up to a year, in us, ms, s, m or h (500ms, 2s, 5m)",
      [](const std::string& text, Settings& settings) {
        const auto patience = ParseDuration(text);
@@ -182,6 +191,13 @@ absl::StatusOr<Settings> ReadSettings(const NamedTexts& environment, const Named
     KEEL_RETURN_IF_ERROR(Read(setting, environment, options, settings));
   }
   if (settings.num_threads == 0) settings.num_threads = std::min(UsableCpus(), kMaxThreads);
+  return settings;
+}
+
+absl::StatusOr<Settings> SettingsWithWarnings(const NamedTexts& options) {
+  std::vector<std::string> warnings;
+  absl::StatusOr<Settings> settings = ReadSettings(ProcessEnvironment(), options, warnings);
+  for (const std::string& warning : warnings) Warn(warning);
   return settings;
 }
 

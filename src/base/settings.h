@@ -24,6 +24,8 @@ struct Settings {
   std::optional<std::chrono::nanoseconds> execution_timeout;
   // How long the delegate waits for a vendor's work, which it cannot cancel, before a destruction.
   std::chrono::nanoseconds delegate_drain = std::chrono::seconds(10);
+  bool delegate_isolate = false;
+  std::optional<std::chrono::nanoseconds> compile_timeout;  // For an isolated vendor.
   std::string network_interface;  // Empty: the one that reaches the coordinator.
   std::chrono::nanoseconds peer_timeout = std::chrono::seconds(60);
   std::string trace_path;
@@ -38,5 +40,7 @@ absl::StatusOr<Settings> ReadSettings(const NamedTexts& environment, const Named
                                       std::vector<std::string>& warnings);
 
 NamedTexts ProcessEnvironment();
+// ReadSettings from the process's environment, with the warnings printed.
+absl::StatusOr<Settings> SettingsWithWarnings(const NamedTexts& options);
 
 }  // namespace keel

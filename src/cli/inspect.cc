@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/command_line.h"
-#include "plugin/keel_api.h"
+#include "plugin/engine/inspection_api.h"
 
 namespace keel::cli {
 namespace {

@@ -1,9 +1,8 @@
 keel_layer(calls
-  SOURCES connection.cc installed.cc raw_client.cc
+  SOURCES connection.cc raw_client.cc
   USES keel_abi keel_ir)
 target_include_directories(keel_calls PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(keel_calls SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-target_compile_definitions(keel_calls PRIVATE KEEL_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 
 add_library(keel_api OBJECT keel.cc)
 target_link_libraries(keel_api PUBLIC keel_calls)

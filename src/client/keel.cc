@@ -1,7 +1,7 @@
 #include "keel/keel.h"
 
+#include "abi/installed.h"
 #include "client/connection.h"
-#include "client/installed.h"
 
 namespace keel {
 namespace {
@@ -99,7 +99,7 @@ void Client::Shutdown(std::chrono::milliseconds grace) {
   if (connection_) connection_->Shutdown(grace);
 }
 
-std::string PluginPath() { return client::InstalledLibrary("libkeel.so"); }
-std::string DelegatePath() { return client::InstalledLibrary("libkeel_delegate.so"); }
+std::string PluginPath() { return abi::InstalledFile("libkeel.so"); }
+std::string DelegatePath() { return abi::InstalledFile("libkeel_delegate.so"); }
 
 }  // namespace keel

@@ -3,34 +3,17 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "abi/element_types.h"
-#include "client/installed.h"
+#include "abi/installed.h"
+#include "abi/named_value.h"
 #include "lifecycle/event.h"
 
 namespace keel::client {
 namespace {
 
-std::vector<PJRT_NamedValue> AsNamedValues(const ClientOptions& options) {
-  std::vector<PJRT_NamedValue> list;
-  for (const auto& [name, value] : options.options) {
-    PJRT_NamedValue& named = list.emplace_back(PJRT_NamedValue{.struct_size = sizeof(named),
-                                                               .name = name.data(),
-                                                               .name_size = name.size(),
-                                                               .value_size = 1});
-    if (const auto* number = std::get_if<int64_t>(&value)) {
-      named.type = PJRT_NamedValue_kInt64;
-      named.int64_value = *number;
-    } else if (const auto* flag = std::get_if<bool>(&value)) {
-      named.type = PJRT_NamedValue_kBool;
-      named.bool_value = *flag;
-    } else if (const auto* real = std::get_if<float>(&value)) {
-      named.type = PJRT_NamedValue_kFloat;
-      named.float_value = *real;
-    } else {
-      named.type = PJRT_NamedValue_kString;
-      named.string_value = std::get<std::string>(value).data();
-      named.value_size = std::get<std::string>(value).size();
-    }
-  }
+abi::NamedValues AsNamedValues(const ClientOptions& options) {
+  abi::NamedValues list;
+  for (const auto& [name, value] : options.options)
+    list.emplace_back(name, std::visit([](const auto& held) { return abi::Value(held); }, value));
   return list;
 }
 
@@ -66,11 +49,12 @@ absl::StatusOr<ir::Type> TypeOf(const Array& array) {
 
 absl::StatusOr<RawClient> RawClient::Create(const ClientOptions& options) {
   RawClient made;
-  KEEL_ASSIGN(
-      made.plugin_,
-      abi::Plugin::Load(options.plugin.empty() ? InstalledLibrary("libkeel.so") : options.plugin));
+  KEEL_ASSIGN(made.plugin_,
+              abi::Plugin::Load(options.plugin.empty() ? abi::InstalledFile("libkeel.so")
+                                                       : options.plugin));
   KEEL_RETURN_IF_ERROR(KEEL_CALL(made.plugin_, Plugin_Initialize).status());
-  const std::vector<PJRT_NamedValue> values = AsNamedValues(options);
+  const abi::NamedValues named = AsNamedValues(options);
+  const std::vector<PJRT_NamedValue> values = abi::ViewOf(named);
   KEEL_ASSIGN(const auto created,
               KEEL_CALL(made.plugin_, Client_Create, .create_options = values.data(),
                         .num_options = values.size()));

@@ -1,10 +1,36 @@
+# What reads the child's messages, which is fuzzed.
+keel_layer(link
+  SOURCES channel/ring.cc channel/shared_memory.cc parent/arena.cc parent/link.cc
+          parent/soundness.cc
+  USES keel_abi keel_ir)
+
 add_library(keel_delegate SHARED
-  api.cc arguments.cc calls.cc cuda_guard.cc deadlines.cc events.cc execute.cc getters.cc handles.cc
-  session.cc size_check.cc vendor.cc)
+  api.cc cuda_driver.cc signature.cc
+  child/callback_handler.cc child/describe.cc child/handlers.cc child/host_routes.cc child/launch.cc
+  child/objects.cc child/partitioner.cc child/profiling.cc child/reporter.cc child/server.cc
+  child/store.cc child/vendor_client.cc
+  in_process/arguments.cc in_process/calls.cc in_process/cuda_guard.cc in_process/deadlines.cc
+  in_process/events.cc in_process/execute.cc in_process/getters.cc in_process/handles.cc
+  in_process/host_calls.cc in_process/passage.cc in_process/session.cc in_process/table.cc
+  in_process/vendor.cc
+  parent/backend.cc parent/buffer.cc parent/callbacks.cc parent/child.cc parent/client.cc
+  parent/custom_calls.cc parent/host_copy.cc parent/host_transfers.cc parent/partitioners.cc
+  parent/program.cc parent/questions.cc parent/subprocess.cc parent/supervisor.cc)
 keel_unify(keel_delegate)
-target_link_libraries(keel_delegate PRIVATE keel_abi keel_import absl::time)
+target_link_libraries(keel_delegate PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,keel_plugin> keel_import
+                                            keel_link absl::time)
 set_target_properties(keel_delegate PROPERTIES EXPORT_NAME delegate_plugin)
 keel_plugin_library(keel_delegate)
+
+# The delegate finds it beside itself.
+add_executable(keel_vendor child/main.cc)
+target_include_directories(keel_vendor PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(keel_vendor PRIVATE pjrt_headers ${CMAKE_DL_LIBS})
+set_target_properties(keel_vendor PROPERTIES
+  OUTPUT_NAME keel-vendor RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+add_dependencies(keel_delegate keel_vendor)
+install(TARGETS keel_vendor RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT cpp)
+install(TARGETS keel_vendor RUNTIME DESTINATION keel COMPONENT python EXCLUDE_FROM_ALL)
 
 if(NOT KEEL_BUILD_TESTS)
   return()
@@ -21,9 +47,14 @@ set_target_properties(test_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
 
 keel_test(delegate SOURCES cuda_guard_test.cc delegate_test.cc USES keel_api)
-add_dependencies(delegate_test keel_delegate test_driver test_vendor)
-target_compile_definitions(delegate_test PRIVATE
-  KEEL_DELEGATE_PLUGIN="$<TARGET_FILE:keel_delegate>" KEEL_TEST_VENDOR="$<TARGET_FILE:test_vendor>")
+keel_test(isolation SOURCES isolation_test.cc USES keel_api)
+foreach(test delegate_test isolation_test)
+  add_dependencies(${test} keel_delegate test_driver test_vendor)
+  target_compile_definitions(${test} PRIVATE
+    KEEL_DELEGATE_PLUGIN="$<TARGET_FILE:keel_delegate>" KEEL_TEST_VENDOR="$<TARGET_FILE:test_vendor>")
+endforeach()
 set_tests_properties(delegate PROPERTIES ENVIRONMENT TEST_DRIVER=$<TARGET_FILE:test_driver>)
 add_test(NAME cuda_guard_on_real_cards COMMAND delegate_test --gtest_filter=CudaGuard*)
 set_tests_properties(cuda_guard_on_real_cards PROPERTIES SKIP_REGULAR_EXPRESSION "needs two cards")
+
+add_subdirectory(testing/cuda)

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "client/raw_client.h"
+#include "delegate/testing/newer_api.h"
 #include "delegate/testing/wrapped.h"
 
 namespace keel::test {
@@ -43,14 +44,14 @@ TEST(Delegate, ChecksEveryDeviceBeforeTheVendorSeesAny) {
       return [&, second] { sum.Run({{good}, {second}}); };
     };
     EXPECT_THAT(with(client.ToDevice(Array::Of<int32_t>({1}, {1}), 1)),
-                FailsWith("argument 0 of program on device 1 is i32[1], of 4 bytes, but the "
-                          "program takes i32[4], of 16 bytes"));
+                FailsWith("argument 0 of program on device 1 is i32[1] (4 bytes), but the "
+                          "program was compiled for i32[4] (16 bytes)"));
     EXPECT_THAT(with(client.ToDevice(Array::Of<float>({4}, {1, 2, 3, 4}), 1)),
                 FailsWith("is f32[4]"));
     EXPECT_THAT(with(good), FailsWith("on device 1 is a buffer on device 0"));
     EXPECT_THAT(with(spent[1][0]), FailsWith("deleted or donated"));
     EXPECT_THAT([&] { sum.Run({{}, {}}); }, FailsWith("takes 1 arguments, but got 0"));
-    EXPECT_THAT(([&] { twice.Run({{good, good}}); }), FailsWith("also argument 0"));
+    EXPECT_THAT(([&] { twice.Run({{good, good}}); }), FailsWith("also passed as argument 0"));
   });
   EXPECT_THAT(log, Not(HasSubstr("Execute")));
   EXPECT_THAT(sum.Run({{good}, {client.ToDevice(Filled(2), 1)}})[0][0].ToHost().Values<int32_t>(),
@@ -58,12 +59,88 @@ TEST(Delegate, ChecksEveryDeviceBeforeTheVendorSeesAny) {
 }
 
 TEST(Delegate, KeepsAProgramThatIsTooLargeFromTheVendor) {
-  const Variable memory("KEEL_DEVICE_MEMORY", "31");
   const Client client(Wrapped());
   const Variable hangs("TEST_VENDOR_FAULTS", "compile_never_returns");
   EXPECT_THAT([&] { client.Compile(programs::Huge()); }, FailsWith("The limit for one tensor"));
-  EXPECT_THAT([&] { client.Compile(programs::Sum(1)); },
+}
+
+TEST(Delegate, CompilesButDoesNotLaunchWhatExceedsTheBudget) {
+  const Variable memory("KEEL_DEVICE_MEMORY", "31");
+  const Client client(Wrapped());
+  const Executable sum = client.Compile(programs::Sum(1));
+  EXPECT_THAT([&] { sum.Run(OnEach(client, {1})); },
               FailsWith("take 16 bytes and its results 16 bytes, but a device has 31 bytes"));
+}
+
+TEST(Delegate, KeepsAnErrorsPayload) {
+  const RawClient client = *RawClient::Create(Wrapped());
+  PJRT_LoadedExecutable* sum = *client.Compile(programs::Sum(1), {});
+  PJRT_Buffer* buffer = *client.ToDevice(Filled(1), 0);
+  const Variable fault("TEST_VENDOR_FAULTS", "is_out_of_memory");
+  EXPECT_EQ(client.Execute(sum, {{buffer}}, 1).status().GetPayload("vendor/detail"), "bank 3");
+  EXPECT_TRUE(client.Destroy(buffer).ok() && client.Destroy(sum).ok() && client.Destroy().ok());
+}
+
+TEST(Delegate, LeadsANewerFunctionThroughTheGate) {
+  const RawClient client = *RawClient::Create(Wrapped());
+  ASSERT_EQ(client.plugin().own_table().struct_size, sizeof(NewerApi));
+  const auto& table = static_cast<const NewerApi&>(client.plugin().own_table());
+  PJRT_Device_ClearMemoryStats_Args args = {sizeof(args), nullptr, client.devices()[0]};
+  const auto call = [&] { return client.plugin().Take(table.about_a_client(&args)); };
+  EXPECT_EQ(LogOf("", [&] { EXPECT_TRUE(call().ok()); }), "vendor: Newer\n");
+  EXPECT_TRUE(client.Destroy().ok());
+  EXPECT_EQ(LogOf("", [&] { EXPECT_THAT(MessageOf(call()), HasSubstr("shut down")); }), "");
+}
+
+TEST(Delegate, KeepsTheClientWhileItsMemoryIsReferenced) {
+  const RawClient client = *RawClient::Create(Wrapped());
+  const abi::Plugin& plugin = client.plugin();
+  PJRT_Buffer* buffer = *client.ToDevice(Filled(7), 0);
+  ASSERT_TRUE(KEEL_CALL(plugin, Buffer_IncreaseExternalReferenceCount, .buffer = buffer).ok());
+  const void* view =
+      KEEL_CALL(plugin, Buffer_OpaqueDeviceMemoryDataPointer, .buffer = buffer)->device_memory_ptr;
+  EXPECT_EQ(LogOf("", [] { EXPECT_TRUE(ShutDownAll()); }), "");
+  EXPECT_EQ(*static_cast<const int32_t*>(view), 7);
+  EXPECT_EQ(
+      LogOf("",
+            [&] {
+              EXPECT_TRUE(
+                  KEEL_CALL(plugin, Buffer_DecreaseExternalReferenceCount, .buffer = buffer).ok());
+            }),
+      "vendor: Buffer_Delete\nvendor: Client_Destroy\n");
+  EXPECT_TRUE(client.Destroy(buffer).ok() && client.Destroy().ok());
+}
+
+TEST(Delegate, CutsTheHostOffFromALaunchThatHasMissedItsDeadline) {
+  const Variable timeout("KEEL_EXECUTION_TIMEOUT", "200ms");
+  const RawClient client = *RawClient::Create(Wrapped());
+  PJRT_LoadedExecutable* sum = *client.Compile(programs::Sum(1), {});
+  PJRT_Buffer* buffer = *client.ToDevice(Filled(1), 0);
+  const auto launch_with_a_send = [&] {
+    const auto sends = std::make_unique<int>(0);
+    PJRT_SendCallbackInfo info = {
+        1, sends.get(),
+        [](PJRT_Chunk*, PJRT_CallbackError*, size_t, bool, void* count) -> PJRT_Error* {
+          ++*static_cast<int*>(count);
+          return nullptr;
+        }};
+    PJRT_SendCallbackInfo* list = &info;
+    PJRT_ExecuteOptions options = {
+        .struct_size = sizeof(options), .send_callbacks = &list, .num_send_ops = 1};
+    const auto launch = client.Execute(sum, {{buffer}}, 1, &options);
+    EXPECT_TRUE(!launch.ok() || (client.Await(launch->events[0]).ok() &&
+                                 client.Destroy(launch->results[0][0]).ok()));
+    return std::pair(launch.status().code(), *sends);
+  };
+  EXPECT_EQ(launch_with_a_send(), std::pair(absl::StatusCode::kOk, 1));
+  EXPECT_THAT(LogOf("computes_in_execute",
+                    [&] {
+                      EXPECT_EQ(launch_with_a_send(),
+                                std::pair(absl::StatusCode::kDeadlineExceeded, 0));
+                      EXPECT_TRUE(client.Destroy(buffer).ok() && client.Destroy(sum).ok() &&
+                                  client.Destroy().ok());
+                    }),
+              HasSubstr("send refused"));
 }
 
 TEST(Delegate, KeepsNullSlotsAndTheVendorsName) {

@@ -5,7 +5,8 @@ keel_layer(import
           bytecode/attributes.cc bytecode/document.cc bytecode/operations.cc
           bytecode/properties.cc bytecode/tables.cc bytecode/types.cc
           convert/accuracy.cc convert/attributes.cc convert/context.cc convert/converter.cc
-          convert/custom_call.cc convert/lowerings.cc convert/module.cc convert/shardings.cc convert/symbols.cc
+          convert/custom_call.cc convert/donations.cc convert/lowerings.cc convert/module.cc
+          convert/shardings.cc convert/symbols.cc
           outline/hlo.cc outline/outline.cc outline/stablehlo.cc
           expand/array.cc expand/batch_norm.cc expand/cholesky.cc expand/eigh.cc
           expand/matrices.cc expand/qr.cc expand/random.cc expand/triangular_solve.cc

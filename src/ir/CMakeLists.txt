@@ -1,5 +1,6 @@
 keel_layer(ir
-  SOURCES builder.cc expansion.cc graph.cc literal.cc op_def.cc printer.cc slicing.cc type.cc
+  SOURCES arguments.cc builder.cc expansion.cc graph.cc literal.cc op_def.cc printer.cc slicing.cc
+          strided_copy.cc type.cc
           verifier.cc widening.cc
           expr/complex.cc expr/element.cc expr/elementary.cc expr/estimate.cc expr/expr.cc
           expr/folding.cc expr/index.cc expr/narrow_float.cc

@@ -7,7 +7,7 @@
 
 #include <thread>
 
-#include "library/ffi/interface.h"
+#include "abi/ffi.h"
 #include "library/ffi/registry.h"
 #include "library/testing.h"
 

@@ -101,7 +101,7 @@ bool ShouldPackLeft(const Product<T>& p) {
 // right after the kernel has read it: by itself, the copy would do nothing but wait for memory.
 template <typename T>
 void MultiplyAndPackRows(Product<T>& part, int64_t width, bool pack_right, T* packed, T* panels) {
-  constexpr int64_t kStride = kBlockDepth + (64 / sizeof(T));
+  constexpr int64_t kStride = kBlockDepth + (runtime::kAlignment / sizeof(T));
   for (int64_t row = 0; row < part.m; row += kTileRows) {
     const Product<T> tile = Rows(part, row, kTileRows);
     MultiplyPanel(tile, 0, width, pack_right && row == 0, panels);

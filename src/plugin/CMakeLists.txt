@@ -1,14 +1,22 @@
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+find_library(FARMHASH_LIBRARY farmhash REQUIRED)
+
+# The C API and Keel's own functions, above a backend that each plugin library supplies.
+keel_layer(plugin
+  SOURCES control/api.cc pjrt/api.cc pjrt/buffer_api.cc pjrt/client_api.cc pjrt/device_api.cc
+          pjrt/devices.cc pjrt/event_api.cc pjrt/executable_api.cc pjrt/ffi_api.cc pjrt/handles.cc
+          pjrt/key_value_store.cc pjrt/layouts_api.cc pjrt/loaded_executable_api.cc
+          pjrt/profiler_api.cc pjrt/shapes.cc pjrt/topology_api.cc pjrt/transfer_api.cc
+  USES keel_abi keel_ir PRIVATE_USES ${FARMHASH_LIBRARY})
+target_include_directories(keel_plugin SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 
 add_library(keel SHARED
-  api.cc buffer_api.cc client.cc client_api.cc compiled.cc device_api.cc event_api.cc
-  executable_api.cc ffi_api.cc hlo_stub.cc immortal_statics.cc inspection_api.cc job.cc keel_api.cc
-  layouts_api.cc loaded_executable_api.cc open_clients.cc profiler_api.cc serialization.cc
-  shapes.cc topology_api.cc trace_file.cc transfer_api.cc)
+  engine/backend.cc engine/buffer.cc engine/client.cc engine/hlo_stub.cc engine/immortal_statics.cc
+  engine/inspection_api.cc engine/job.cc engine/program.cc engine/reapers.cc engine/serialization.cc
+  engine/trace_file.cc)
 keel_unify(keel)
-target_link_libraries(keel PRIVATE keel_abi keel_compile keel_import keel_library keel_net keel_report
-                                   keel_runtime)
-target_include_directories(keel SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_link_libraries(keel PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,keel_plugin> keel_compile keel_import
+                                   keel_library keel_net keel_report keel_runtime)
 target_compile_definitions(keel PRIVATE KEEL_VERSION="${PROJECT_VERSION}")
 set_target_properties(keel PROPERTIES EXPORT_NAME cpu_plugin)
 keel_plugin_library(keel)

@@ -104,6 +104,7 @@ TEST(Table, EverySlotIsFilledAndSurvivesAnEmptyStruct) {
     std::memcpy(&entry, reinterpret_cast<const char*>(api) + at, sizeof(entry));
     ASSERT_NE(entry, nullptr) << "slot at " << at;
     if (at == offsetof(PJRT_Api, PJRT_Client_Create) ||
+        entry == reinterpret_cast<Entry>(static_cast<const abi::Api*>(api)->PJRT_Event_Create) ||
         at == offsetof(PJRT_Api, PJRT_ExecuteContext_Create)) {
       continue;
     }
@@ -118,6 +119,35 @@ TEST(Table, EverySlotIsFilledAndSurvivesAnEmptyStruct) {
   }
   PJRT_Client_DmaMap_Args args{};
   EXPECT_EQ(Call(api->PJRT_Client_DmaMap, args), "12: Keel does not implement PJRT_Client_DmaMap");
+}
+
+TEST(Table, ServesTheLaterSlots) {
+  const Client client(1, 1);
+  const auto& api = *static_cast<const abi::Api*>(GetPjrtApi());
+  ASSERT_EQ(api.struct_size, sizeof(api));
+  PJRT_Event_Create_Args made{};
+  ASSERT_EQ(Call(api.PJRT_Event_Create, made), "");
+  PJRT_Event_Set_Args set{.event = made.event,
+                          .error_code = PJRT_Error_Code_ABORTED,
+                          .error_message = "no",
+                          .error_message_size = 2};
+  EXPECT_EQ(Call(api.PJRT_Event_Set, set), "");
+  EXPECT_EQ(Call(api.PJRT_Event_Set, set), "9: the event has already been set");
+  PJRT_Event_Await_Args await{.event = made.event};
+  EXPECT_EQ(Call(api.PJRT_Event_Await, await), "10: no");
+  PJRT_Event_Destroy_Args destroy{.event = made.event};
+  EXPECT_EQ(Call(api.PJRT_Event_Destroy, destroy), "");
+
+  client.PutOnAll(1);
+  const auto peak = [&] {
+    PJRT_Device_MemoryStats_Args stats{.device = client.device(0)};
+    EXPECT_EQ(Call(api.PJRT_Device_MemoryStats, stats), "");
+    return stats.peak_bytes_in_use;
+  };
+  EXPECT_EQ(peak(), 16);
+  PJRT_Device_ClearMemoryStats_Args clear{.device = client.device(0)};
+  EXPECT_EQ(Call(api.PJRT_Device_ClearMemoryStats, clear), "");
+  EXPECT_EQ(peak(), 0);
 }
 
 TEST(ShortStructs, AreServedAndNotOverrun) {

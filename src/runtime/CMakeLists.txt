@@ -1,8 +1,8 @@
 keel_layer(runtime
   SOURCES allocator.cc block_cache.cc buffer.cc collectives.cc device_run.cc engine.cc
-          executable.cc execute.cc injection.cc launch.cc launch_queue.cc meeting.cc
+          executable.cc execute.cc launch.cc launch_queue.cc meeting.cc
           peer_collectives.cc pool.cc prepare.cc reduction.cc rendezvous.cc routes.cc
-          strided_copy.cc trace.cc transfer.cc
+          trace.cc transfer.cc
   USES keel_ir keel_lifecycle absl::time)
 # g++ vectorises loops of unknown length only at -O3.
 set_source_files_properties(reduction.cc PROPERTIES COMPILE_OPTIONS -O3)

@@ -121,6 +121,13 @@ MemoryStats Allocator::Stats(int device) const {
           ledger.largest};
 }
 
+void Allocator::ClearStats(int device) {
+  Ledger& ledger = ledgers_[device];
+  ledger.peak = ledger.in_use.load();
+  ledger.allocations = 0;
+  ledger.largest = 0;
+}
+
 void Allocator::Free(const Allocation& allocation) {
   // In a forked child the cache may have been in the middle of a change.
   if (!birth_.inherited()) cache_.Give(allocation.block_);

@@ -89,6 +89,8 @@ class Allocator {
   // Counts the bytes that the user's buffers hold, which no launch frees by ending.
   void CountHeld(int device, int64_t bytes) { ledgers_[device].held += bytes; }
   MemoryStats Stats(int device) const;
+  // The peak starts again from what is in use.
+  void ClearStats(int device);
   BlockCache& cache() { return cache_; }
 
  private:

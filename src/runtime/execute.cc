@@ -74,7 +74,7 @@ class Call {
   const LaunchRequest& request_;
   const int64_t interrupts_ = lifecycle::InterruptCount();
   const lifecycle::DonatingCall donating_call_{executable_->has_donations()};
-  const FaultRules faults_ = FaultRules::InForce();
+  const lifecycle::FaultRules faults_ = lifecycle::FaultRules::InForce();
   absl::InlinedVector<DeviceArguments, 8> arguments_;
   std::shared_ptr<Launch> gang_;
   std::shared_ptr<Conversation> conversation_;  // Unless the gang has it.
@@ -152,12 +152,15 @@ void Call::JoinGang() {
 
 // Drawn once, however many attempts follow. Each failure strikes where a real one would.
 void Call::DrawFaults() {
-  for (const FaultSite site : {FaultSite::kPrepare, FaultSite::kAllocate}) {
-    if (site == FaultSite::kPrepare && executable_->is_transfer()) continue;
+  for (const lifecycle::FaultSite site :
+       {lifecycle::FaultSite::kPrepare, lifecycle::FaultSite::kAllocate}) {
+    if (site == lifecycle::FaultSite::kPrepare && executable_->is_transfer()) continue;
     for (DeviceArguments& on : arguments_) {
-      const Fault fault = faults_.Visit(site, on.device);
-      SleepUnless(fault.delay, [this] { return engine_.gate().closed() || Interrupted(); });
-      (site == FaultSite::kPrepare ? on.prepare_fault : on.allocate_fault) = fault.failure;
+      const lifecycle::Fault fault = faults_.Visit(site, on.device);
+      lifecycle::SleepUnless(fault.delay,
+                             [this] { return engine_.gate().closed() || Interrupted(); });
+      (site == lifecycle::FaultSite::kPrepare ? on.prepare_fault : on.allocate_fault) =
+          fault.failure;
       if (!fault.failure.ok()) return;
     }
   }

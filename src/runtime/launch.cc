@@ -65,7 +65,7 @@ absl::Status Launch::Admit(const Admission& admission) {
   for (DeviceMemory& memory : admission.devices) {
     Member& member = members_[members_.size() == 1 ? 0 : memory.index];
     if (!admission.faults.empty() && !executable_->is_transfer()) {
-      member.fault = admission.faults.Visit(FaultSite::kExecute, memory.device);
+      member.fault = admission.faults.Visit(lifecycle::FaultSite::kExecute, memory.device);
     }
     member.run.Load(context_, std::move(memory));
     member.launch = this;
@@ -224,8 +224,8 @@ Launch::Next Launch::SufferFault(Member& member, Driver driver) {
   if (member.fault.delay.count() > 0 && driver != Driver::kHostThread) {
     return MoveToHostThread(member);
   }
-  const Fault fault = std::exchange(member.fault, {});
-  SleepUnless(fault.delay, [this] { return context_.failure.failed(); });
+  const lifecycle::Fault fault = std::exchange(member.fault, {});
+  lifecycle::SleepUnless(fault.delay, [this] { return context_.failure.failed(); });
   context_.failure.Record(fault.failure);
   return Next::kGoOn;
 }
@@ -241,7 +241,7 @@ Launch::Next Launch::MoveToHostThread(Member& member) {
 // All but the last of a group park, and the last does the work for all.
 Launch::Next Launch::Meet(Member& member) {
   if (!faults_.empty() && !std::exchange(member.may_meet, true)) {
-    member.fault = faults_.Visit(FaultSite::kCollective, member.run.device());
+    member.fault = faults_.Visit(lifecycle::FaultSite::kCollective, member.run.device());
     return Next::kGoOn;
   }
   member.may_meet = false;

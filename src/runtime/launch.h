@@ -13,9 +13,9 @@
 #include <span>
 #include <vector>
 
+#include "lifecycle/injection.h"
 #include "runtime/device_run.h"
 #include "runtime/executable.h"
-#include "runtime/injection.h"
 #include "runtime/network.h"
 #include "runtime/rendezvous.h"
 #include "runtime/storage.h"
@@ -32,7 +32,7 @@ struct Admission {
   std::span<DeviceMemory> devices;
   std::span<const Dependency> dependencies;
   std::shared_ptr<const UserData> user_data;
-  const FaultRules& faults;
+  const lifecycle::FaultRules& faults;
 };
 
 class Launch final : public Producer, public std::enable_shared_from_this<Launch> {
@@ -81,7 +81,7 @@ class Launch final : public Producer, public std::enable_shared_from_this<Launch
 
     Launch* launch = nullptr;  // Null until admitted.
     DeviceRun run;
-    Fault fault;                  // Injected, and due before the next step.
+    lifecycle::Fault fault;       // Injected, and due before the next step.
     bool may_meet = false;        // The collective ahead has had its turn with the fault rules.
     bool leads_exchange = false;  // It was the last of its group to arrive.
   };
@@ -135,7 +135,7 @@ class Launch final : public Producer, public std::enable_shared_from_this<Launch
   std::shared_ptr<const Executable> executable_;
   std::vector<Member> members_;
   std::vector<Claim> claims_on_inputs_;
-  FaultRules faults_;
+  lifecycle::FaultRules faults_;
   std::vector<std::shared_ptr<const UserData>> user_data_;
 };
 

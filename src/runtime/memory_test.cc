@@ -6,9 +6,9 @@
 #include <random>
 
 #include "base/units.h"
+#include "ir/strided_copy.h"
 #include "runtime/block_cache.h"
 #include "runtime/kernel.h"
-#include "runtime/strided_copy.h"
 
 namespace keel::runtime {
 namespace {
@@ -47,13 +47,13 @@ TEST(StridedCopy, AgreesWithIndexArithmetic) {
     ir::Type type{std::array{kU8, kF16, kF32, kF64, kC128}[below(5)]};
     for (int64_t rank = below(5); rank > 0; --rank) type.dims.push_back(below(rank > 2 ? 4 : 40));
     const int width = ir::ByteWidth(type.element);
-    const ir::Ints dense = DenseByteStrides(type);
+    const ir::Ints dense = ir::DenseByteStrides(type);
     ir::Ints strides = dense;
     for (int64_t& stride : strides) {
       if (below(2) == 0 || stride > 1000) stride = (below(101) - 50) * width;
     }
     std::vector<std::byte> target(type.bytes());
-    StridedCopy(type, source, strides, target.data(), dense);
+    ir::StridedCopy(type, source, strides, target.data(), dense);
     for (int64_t at = 0; at < type.bytes(); at += width) {
       int64_t from = 0;
       for (int d = 0; d < type.rank(); ++d) from += at / dense[d] % type.dims[d] * strides[d];

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/status.h"
+#include "ir/arguments.h"
 #include "runtime/engine.h"
 
 namespace keel::runtime {
@@ -12,15 +13,11 @@ absl::Status Preparation::Check(std::span<const DeviceArguments> arguments) {
   const Plan& plan = executable_.plan();
   for (const DeviceArguments& on : arguments) {
     KEEL_RETURN_IF_ERROR(on.prepare_fault);
-    if (on.buffers.size() != plan.parameters.size()) {
-      return InvalidArgument(plan.name, " takes ", plan.parameters.size(),
-                             " arguments, but device ", on.device, " got ", on.buffers.size());
-    }
+    KEEL_RETURN_IF_ERROR(CheckArguments(on));
     for (size_t i = 0; i < on.buffers.size(); ++i) {
-      KEEL_RETURN_IF_ERROR(CheckArgument(on, i));
       AddDependency(*on.buffers[i], plan.parameters[i]);
+      if (Donates(i)) AddDonation(*on.buffers[i]);
     }
-    if (executable_.has_donations()) KEEL_RETURN_IF_ERROR(CheckDonations(on));
   }
   std::ranges::sort(handed_over_);
   std::ranges::sort(replaced_);
@@ -28,52 +25,34 @@ absl::Status Preparation::Check(std::span<const DeviceArguments> arguments) {
   return absl::OkStatus();
 }
 
-absl::Status Preparation::CheckArgument(const DeviceArguments& on, size_t position) const {
-  const Buffer* buffer = on.buffers[position];
-  if (buffer == nullptr) return InvalidArgument(Describe(on, position), " is null");
-  if (&buffer->engine() != &executable_.engine()) {
-    return InvalidArgument(Describe(on, position), " belongs to another client");
+absl::Status Preparation::CheckArguments(const DeviceArguments& on) const {
+  const Plan& plan = executable_.plan();
+  absl::InlinedVector<ir::Expected, 16> expected(plan.parameters.size());
+  for (size_t i = 0; i < expected.size(); ++i) {
+    expected[i] = {&plan.parameters[i].type, true, Donates(i), plan.parameters[i].name};
   }
-  if (!buffer->contents().storage) {
-    return InvalidArgument(Describe(on, position), ": Buffer has been deleted or donated.");
+  absl::InlinedVector<ir::Given, 16> given(on.buffers.size());
+  for (size_t i = 0; i < given.size(); ++i) {
+    const Buffer* buffer = on.buffers[i];
+    if (buffer == nullptr) continue;
+    // Another engine's lock is not held.
+    const bool is_foreign = &buffer->engine() != &executable_.engine();
+    given[i] = {buffer, &buffer->type(),
+                executable_.is_transfer() ? ir::Given::kAnywhere : buffer->place().device,
+                !is_foreign && !buffer->contents().storage, is_foreign};
   }
-  if (buffer->place().device != on.device && !executable_.is_transfer()) {
-    return InvalidArgument(Describe(on, position), " is a buffer on device ",
-                           buffer->place().device, ". Copy it to device ", on.device, " first.");
-  }
-  // Frameworks pass an empty tensor for a token.
-  const ir::Type& type = executable_.plan().parameters[position].type;
-  if (buffer->type() == type || (buffer->bytes() == 0 && type.bytes() == 0))
-    return absl::OkStatus();
-  return InvalidArgument(Describe(on, position), " is ", buffer->type().ToString(), " (",
-                         buffer->bytes(), " bytes), but the program was compiled for ",
-                         type.ToString(), " (", type.bytes(), " bytes)");
+  return ir::CheckArguments(plan.name, on.device, expected, given);
 }
 
-absl::Status Preparation::CheckDonations(const DeviceArguments& on) {
-  absl::InlinedVector<std::pair<Buffer*, size_t>, 16> uses;
-  for (size_t i = 0; i < on.buffers.size(); ++i) uses.emplace_back(on.buffers[i], i);
-  std::ranges::sort(uses);
-  for (size_t i = 0; i < uses.size(); ++i) {
-    const auto [buffer, position] = uses[i];
-    if (!Donates(position)) continue;
-    for (const size_t neighbour : {i - 1, i + 1}) {
-      if (neighbour >= uses.size() || uses[neighbour].first != buffer) continue;
-      const size_t other = uses[neighbour].second;
-      return InvalidArgument(Describe(on, position), " is donated, but the same buffer is also ",
-                             Donates(other) ? "donated as" : "passed as", " argument ", other,
-                             ". Pass a copy for one of them, or do not donate it.");
-    }
-    donations_.push_back(buffer);
-    const Storage& storage = *buffer->contents().storage;
-    if (storage.has_readers()) continue;
-    if (storage.adopted()) {
-      replaced_.push_back(buffer);
-    } else {
-      handed_over_.push_back(buffer);
-    }
+void Preparation::AddDonation(Buffer& buffer) {
+  donations_.push_back(&buffer);
+  const Storage& storage = *buffer.contents().storage;
+  if (storage.has_readers()) return;
+  if (storage.adopted()) {
+    replaced_.push_back(&buffer);
+  } else {
+    handed_over_.push_back(&buffer);
   }
-  return absl::OkStatus();
 }
 
 // A token orders effects. If it passed failures on, one would end all later effects of its kind.
@@ -159,13 +138,6 @@ bool Preparation::HandsOver(const DeviceArguments& on, size_t position) const {
 
 bool Preparation::Replaces(const DeviceArguments& on, size_t position) const {
   return std::ranges::binary_search(replaced_, on.buffers[position]);
-}
-
-std::string Preparation::Describe(const DeviceArguments& on, size_t position) const {
-  const Plan& plan = executable_.plan();
-  const std::string& name = plan.parameters[position].name;
-  return Cat("argument ", position, name.empty() ? "" : Cat(" (", name, ")"), " of ", plan.name,
-             " on device ", on.device);
 }
 
 }  // namespace keel::runtime

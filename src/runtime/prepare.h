@@ -46,8 +46,8 @@ class Preparation {
   std::span<DeviceMemory> memory() { return {memory_.data(), memory_.size()}; }
 
  private:
-  absl::Status CheckArgument(const DeviceArguments& on, size_t position) const;
-  absl::Status CheckDonations(const DeviceArguments& on);
+  absl::Status CheckArguments(const DeviceArguments& on) const;
+  void AddDonation(Buffer& buffer);
   void AddDependency(const Buffer& buffer, const Parameter& parameter);
   Allocator::Need NeedOf(const DeviceArguments& on) const;
   absl::Status ReserveOn(const DeviceArguments& on, DeviceMemory& memory);
@@ -58,7 +58,6 @@ class Preparation {
   // Whether an output takes the place of the host's memory, which must not be written to. A real
   // device would hold the array once, so its budget does; the machine's counts both.
   bool Replaces(const DeviceArguments& on, size_t position) const;
-  std::string Describe(const DeviceArguments& on, size_t position) const;
 
   const Executable& executable_;
   const std::span<const int64_t> kept_;

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "runtime/strided_copy.h"
+#include "ir/strided_copy.h"
 #include "runtime/transfer.h"
 
 namespace keel::runtime {
@@ -71,7 +71,7 @@ TestEngine::TestEngine(const Settings& settings, int64_t machine_bytes)
 Buffer* TestEngine::Put(int device, const Numbers& values) {
   const ir::Type type = IntsType(std::ssize(values));
   buffers_.push_back(
-      CopyFromHost(*this, {device}, type, values.data(), DenseByteStrides(type)).value());
+      CopyFromHost(*this, {device}, type, values.data(), ir::DenseByteStrides(type)).value());
   return buffers_.back().get();
 }
 

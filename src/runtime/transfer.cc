@@ -8,12 +8,12 @@
 #include "base/arithmetic.h"
 #include "base/status.h"
 #include "base/units.h"
+#include "ir/strided_copy.h"
+#include "lifecycle/injection.h"
 #include "lifecycle/interrupt.h"
 #include "lifecycle/thread_state.h"
 #include "runtime/engine.h"
 #include "runtime/execute.h"
-#include "runtime/injection.h"
-#include "runtime/strided_copy.h"
 
 namespace keel::runtime {
 namespace {
@@ -32,8 +32,9 @@ absl::StatusOr<Allocation> Reserve(Engine& engine, int device, const ir::Type& t
     return engine.gate().closed() ||
            (lifecycle::InterruptCount() != interrupts && lifecycle::OnMainThread());
   };
-  const Fault fault = FaultRules::InForce().Visit(FaultSite::kAllocate, device);
-  if (fault.delay.count() > 0) SleepUnless(fault.delay, give_up);
+  const lifecycle::Fault fault =
+      lifecycle::FaultRules::InForce().Visit(lifecycle::FaultSite::kAllocate, device);
+  if (fault.delay.count() > 0) lifecycle::SleepUnless(fault.delay, give_up);
   KEEL_RETURN_IF_ERROR(fault.failure);
 
   const int64_t bytes = type.bytes();
@@ -101,14 +102,14 @@ NewBuffer CopyFromHost(Engine& engine, Place place, const ir::Type& type, const 
   const auto* source = static_cast<const std::byte*>(data);
   const int64_t bytes = type.bytes();
   return MakeFilled(engine, place, type, [&](std::byte* target) {
-    if (IsDense(type, strides)) {
+    if (ir::IsDense(type, strides)) {
       engine.pool().ForEach(
           CeilDiv(bytes, kTransferChunkBytes), Pool::Helpers::kWakeThem, [&](int64_t i) {
             const int64_t at = i * kTransferChunkBytes;
             std::memcpy(target + at, source + at, std::min(kTransferChunkBytes, bytes - at));
           });
     } else {
-      StridedCopy(type, source, strides, target, DenseByteStrides(type));
+      ir::StridedCopy(type, source, strides, target, ir::DenseByteStrides(type));
     }
     Normalise(type.element, {target, static_cast<size_t>(bytes)});
   });
@@ -121,7 +122,7 @@ NewBuffer MakeZeros(Engine& engine, Place place, const ir::Type& type) {
 
 bool IsWorthAdopting(const ir::Type& type, const void* data, ir::IntSpan strides) {
   return type.bytes() >= kSmallestToAdopt && ir::BitWidth(type.element) >= 8 &&
-         reinterpret_cast<uintptr_t>(data) % kAlignment == 0 && IsDense(type, strides);
+         reinterpret_cast<uintptr_t>(data) % kAlignment == 0 && ir::IsDense(type, strides);
 }
 
 NewBuffer Adopt(Engine& engine, Place place, const ir::Type& type, void* data,
@@ -154,10 +155,12 @@ NewBuffer CopyToPlace(Buffer& source, Place place) {
 
 absl::StatusOr<std::shared_ptr<lifecycle::Event>> CopyToHost(const Buffer& source, void* target,
                                                              ir::Ints strides) {
-  if (IsDense(source.type(), strides)) return CopyBytesToHost(source, 0, source.bytes(), target);
+  if (ir::IsDense(source.type(), strides))
+    return CopyBytesToHost(source, 0, source.bytes(), target);
   return WhenReady(
       source, [type = source.type(), strides = std::move(strides), target](const std::byte* data) {
-        StridedCopy(type, data, DenseByteStrides(type), static_cast<std::byte*>(target), strides);
+        ir::StridedCopy(type, data, ir::DenseByteStrides(type), static_cast<std::byte*>(target),
+                        strides);
       });
 }
 

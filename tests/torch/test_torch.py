@@ -45,10 +45,10 @@ def test_the_example_agrees_with_eager_pytorch():
     train_the_example()
 
 
-def test_the_delegate_destroys_the_client_that_pytorch_leaks():
-    assert (
-        run(train_the_example, KEEL_DELEGATE=xla_plugin(), **XLA_LOGS).stderr.count(DESTROYED) == 1
-    )
+@pytest.mark.parametrize("isolate", [0, 1])
+def test_the_delegate_trains_and_destroys_the_client_that_pytorch_leaks(isolate):
+    variables = {"KEEL_DELEGATE": xla_plugin(), "KEEL_DELEGATE_ISOLATE": isolate, **XLA_LOGS}
+    assert run(train_the_example, **variables).stderr.count(DESTROYED) == 1
 
 
 def train_transformer(device):

@@ -197,14 +197,14 @@ Replacement LowerScatter(Builder& builder, const Op& op) {
 Replacement LowerSelectAndScatter(Builder& builder, const Op& op) {
   const Ints& window = op.List("window_dimensions");
   const bool overlaps = !std::ranges::equal(window, op.List("window_strides"), std::less_equal{});
-  const bool widens = overlaps && IsNarrowFloat(op.type().element);
-  const ir::Type type = widens ? op.type().WithElement(ElementType::kF32) : op.type();
+  const ir::Type type =
+      overlaps ? op.type().WithElement(ir::Widened(op.type().element)) : op.type();
   std::unique_ptr<Op> lowered =
       Lowered(op,
               {op.operands[0], builder.Convert(op.operands[1], type.element),
                builder.Broadcast(builder.Convert(op.operands[2], type.element), type.dims)},
               {&type, 1});
-  if (widens) lowered->regions[1] = ir::Widened(op.regions[1]);
+  if (type != op.type()) lowered->regions[1] = ir::Widened(op.regions[1]);
   return WithTypesOf(builder, op, builder.Insert(std::move(lowered)));
 }
 

@@ -1,5 +1,6 @@
 // A vendor for tests: the CPU engine, with the faults that TEST_VENDOR_FAULTS lists at the time of
-// each call. TEST_VENDOR_CONTEXT is the address of a CUDA context that each call switches to.
+// each call, or else the file that TEST_VENDOR_FAULT_FILE names, which reaches another process.
+// TEST_VENDOR_CONTEXT is the address of a CUDA context that each call switches to.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -8,9 +9,13 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 #include <thread>
 
 #include "abi/plugin.h"
+#include "absl/strings/cord.h"
+#include "delegate/testing/newer_api.h"
 
 namespace keel::test {
 namespace {
@@ -19,17 +24,20 @@ using namespace std::chrono_literals;
 
 std::atomic<bool> is_exiting = false;
 std::atomic<bool> has_freed_executable = false;
+std::atomic<bool> has_failed_a_device = false;
 std::atomic<int> open_clients = 0;
 std::atomic<int> launches_in_call = 0;
 
-const PJRT_Api& Engine() {
+const abi::Api& Engine() {
   static const abi::Plugin plugin = *abi::Plugin::Load(KEEL_CPU_PLUGIN);
   return plugin.table();
 }
 
 bool Has(std::string_view fault) {
   const char* faults = std::getenv("TEST_VENDOR_FAULTS");
-  return faults != nullptr && std::string_view(faults).find(fault) != std::string_view::npos;
+  std::string list = faults != nullptr ? faults : "";
+  if (const char* path = std::getenv("TEST_VENDOR_FAULT_FILE")) std::ifstream(path) >> list;
+  return list.find(fault) != std::string::npos;
 }
 
 void Note(const char* call) {
@@ -47,6 +55,25 @@ void Note(const char* call) {
 
 bool Says(const PJRT_Error* error, const char* words) {
   return error != nullptr && error->status.message().find(words) != std::string::npos;
+}
+
+// As a wild pointer would, in the memory that the delegate shares with its child.
+void Scribble() {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find("/memfd:keel") != std::string::npos)
+      std::memset(reinterpret_cast<void*>(std::stoull(line, nullptr, 16) + (4 << 20)), 0x5a,
+                  1 << 20);
+  }
+}
+
+// A send to the host, as a program would make it.
+void Send(const PJRT_ExecuteOptions& options) {
+  const PJRT_SendCallbackInfo& info = options.send_callbacks[0][0];
+  PJRT_Chunk chunk = {.deleter = [](void*, void*) {}};
+  const absl::Status sent = abi::TakeOwnError(
+      info.send_callback(&chunk, abi::CallbackErrorMaker(), 0, true, info.user_arg));
+  Note(sent.ok() ? "sent" : "send refused");
 }
 
 PJRT_Error* CreateClient(PJRT_Client_Create_Args* args) {
@@ -79,6 +106,19 @@ PJRT_Error* Execute(PJRT_LoadedExecutable_Execute_Args* args) {
     return abi::MakeError(InvalidArgument("unexpected PJRT_ExecuteOptions size"));
   }
   if (Has("computes_in_execute")) std::this_thread::sleep_for(600ms);
+  if (args->options->num_send_ops > 0) Send(*args->options);
+  if (Has("segfaults")) {
+    std::signal(SIGSEGV, SIG_DFL);  // Past a sanitizer's handler.
+    std::raise(SIGSEGV);
+  }
+  if (Has("exits")) _exit(7);
+  if (Has("execute_never_returns")) Hang();
+  if (Has("scribbles")) Scribble();
+  if (Has("is_out_of_memory")) {
+    absl::Status refusal = ResourceExhausted("the vendor is out of memory");
+    refusal.SetPayload("vendor/detail", absl::Cord("bank 3"));
+    return abi::MakeError(refusal);
+  }
   if (Has("is_not_reentrant")) {
     if (++launches_in_call > 1) std::abort();
     std::this_thread::sleep_for(1ms);
@@ -101,6 +141,11 @@ PJRT_Error* OnReady(PJRT_Event_OnReady_Args* args) {
         static_cast<PJRT_Event_OnReady_Args*>(argument));
     if ((Has("abandons_work_at_exit") && is_exiting) ||
         (Has("waits_in_collectives") && Says(error, "can never complete"))) {
+      return;
+    }
+    if (Has("strands_peers") && error == nullptr) {
+      if (!has_failed_a_device.exchange(true))
+        asked->callback(abi::MakeError(Internal("device 0 is on fire")), asked->user_arg);
       return;
     }
     if (!Has("reports_late")) return asked->callback(error, asked->user_arg);
@@ -126,8 +171,12 @@ PJRT_Error* DestroyExecutable(PJRT_LoadedExecutable_Destroy_Args* args) {
   return Engine().PJRT_LoadedExecutable_Destroy(args);
 }
 
-PJRT_Api MakeTable() {
-  PJRT_Api api = Engine();
+NewerApi MakeTable() {
+  NewerApi api = {Engine(), [](void*) -> PJRT_Error* {
+                    Note("Newer");
+                    return nullptr;
+                  }};
+  api.struct_size = sizeof(api);
   if (Has("version_1")) api.pjrt_api_version.major_version = 1;
   if (Has("is_newer")) api.pjrt_api_version.minor_version = 200;
   api.PJRT_Client_DmaMap = nullptr;
@@ -154,6 +203,6 @@ PJRT_Api MakeTable() {
 }  // namespace keel::test
 
 extern "C" [[gnu::visibility("default")]] const PJRT_Api* GetPjrtApi() {
-  static const PJRT_Api kApi = keel::test::MakeTable();
+  static const keel::test::NewerApi kApi = keel::test::MakeTable();
   return &kApi;
 }

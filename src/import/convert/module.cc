@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "import/convert/converter.h"
+#include "import/convert/donations.h"
 #include "import/convert/shardings.h"
 
 namespace keel::import {
@@ -49,12 +50,15 @@ ir::Ints ReadLayout(Context& context, AttributeId dictionary, const ir::Type& ty
   return std::ranges::is_sorted(order) ? ir::Ints() : order;
 }
 
-void Donate(ir::ParameterInfo& parameter, int64_t result, const ir::Module& module) {
-  if (result < 0 || result >= std::ssize(module.body.results)) {
-    Refuse("a parameter is donated to result ", result, " of ", module.body.results.size());
-  }
+void Donate(const Donation& donation, ir::Module& module) {
+  ir::ParameterInfo& parameter = module.parameters[donation.parameter];
   parameter.donated = true;
-  parameter.aliased_result = static_cast<int>(result);
+  if (!donation.result) return;
+  if (*donation.result < 0 || *donation.result >= std::ssize(module.body.results)) {
+    Refuse("a parameter is donated to result ", *donation.result, " of ",
+           module.body.results.size());
+  }
+  parameter.aliased_result = static_cast<int>(*donation.result);
 }
 
 ir::ParameterInfo ReadParameter(Context& context, const syntax::Argument& argument,
@@ -69,37 +73,7 @@ ir::ParameterInfo ReadParameter(Context& context, const syntax::Argument& argume
       TextOrEmpty(context, document.Find(dictionary, "mhlo.memory_kind"), "mhlo.memory_kind");
   parameter.layout =
       ReadLayout(context, dictionary, module.body.arguments[module.parameters.size()]->type);
-  if (const AttributeId id = document.Find(dictionary, "jax.buffer_donor"); id != kAbsent) {
-    parameter.donated = document.Int(id, "jax.buffer_donor") != 0;
-  }
-  if (const AttributeId id = document.Find(dictionary, "tf.aliasing_output"); id != kAbsent) {
-    Donate(parameter, document.Int(id, "tf.aliasing_output"), module);
-  }
   return parameter;
-}
-
-// PyTorch/XLA's form of donation, with tuples of arguments and of results as in HLO.
-void ReadModuleAliases(Context& context, const syntax::Region& body,
-                       const std::vector<size_t>& first_leaves, ir::Module& module) {
-  constexpr std::string_view kName = "mhlo.input_output_alias";
-  syntax::Document& document = context.document;
-  const AttributeId list = document.Find(document.module, kName);
-  if (list == kAbsent) return;
-  for (const AttributeId entry : document.Get<syntax::List>(list, kName)) {
-    const AttributeId alias = document.Find(entry, "alias");
-    const int64_t number = document.Int(document.Find(alias, "parameter_number"), kName);
-    if (number < 0 || number >= std::ssize(body.arguments)) {
-      Refuse(kName, " names parameter ", number, " of ", body.arguments.size());
-    }
-    const auto member = context.MemberAt(
-        body.arguments[number].type, document.Ints(document.Find(alias, "parameter_index"), kName));
-    const ir::Ints result = document.Ints(document.Find(entry, "output_index"), kName);
-    if (result.size() > 1 || document.type(member.type).kind != syntax::Type::Kind::kTensor) {
-      RefuseUnsupported(kName, " must join a tensor and a result outside any inner tuple");
-    }
-    Donate(module.parameters[first_leaves[number] + member.first_leaf],
-           result.empty() ? 0 : result[0], module);
-  }
 }
 
 void ReadParameters(Context& context, const syntax::Operation& function, ir::Module& module) {
@@ -116,7 +90,9 @@ void ReadParameters(Context& context, const syntax::Operation& function, ir::Mod
           ReadParameter(context, body.arguments[i], dictionaries[i], module));
     }
   }
-  ReadModuleAliases(context, body, first_leaves, module);
+  first_leaves.push_back(module.parameters.size());
+  for (const Donation& donation : ReadDonations(context, function, first_leaves))
+    Donate(donation, module);
 }
 
 void ReadResults(Context& context, const syntax::Operation& function, ir::Module& module) {

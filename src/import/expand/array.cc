@@ -3,6 +3,8 @@
 #include <span>
 #include <utility>
 
+#include "ir/widening.h"
+
 namespace keel::import::expand {
 namespace {
 
@@ -113,9 +115,7 @@ Array Array::Bitcast(ElementType element) const {
   return scope_->Wrap(scope_->builder().Bitcast(value_, element));
 }
 
-Array Array::Widened() const {
-  return ir::IsNarrowFloat(element()) ? As(ElementType::kF32) : *this;
-}
+Array Array::Widened() const { return As(ir::Widened(element())); }
 
 Array Array::Apply(OpKind kind) const {
   const bool is_real = kind == OpKind::kAbs || kind == OpKind::kReal || kind == OpKind::kImag;

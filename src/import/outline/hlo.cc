@@ -119,6 +119,7 @@ void ReadDonations(Reader list, uint32_t number_tag, std::map<int64_t, Tensors>&
     const uint64_t leaf = path.empty() ? 0 : path[0];
     if (parameter != parameters.end() && path.size() <= 1 && leaf < parameter->second.size()) {
       parameter->second[leaf].donated = true;
+      parameter->second[leaf].aliased |= number_tag == donation::kAliasedNumber;
     }
   }
 }

@@ -20,6 +20,7 @@ struct Outline {
     std::optional<int64_t> shards;  // None where the compiler chooses.
     bool on_host = false;
     bool donated = false;
+    bool aliased = false;  // Donated to a certain result. A compiler may decline the others.
   };
 
   std::string name;

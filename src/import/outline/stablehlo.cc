@@ -1,5 +1,6 @@
 #include "base/arithmetic.h"
 #include "import/bytecode/document.h"
+#include "import/convert/donations.h"
 #include "import/convert/shardings.h"
 #include "import/outline/readers.h"
 #include "import/text/document.h"
@@ -31,9 +32,15 @@ class Outliner {
     outline_.name = Excerpt(TextIn(document_.Find(document_.module, "sym_name")));
     std::vector<syntax::TypeId> types;
     for (const syntax::Argument& argument : body.arguments) types.push_back(argument.type);
-    outline_.parameters = Tensors(types, document_.Find(entry, "arg_attrs"));
-    outline_.results = Tensors(ResultTypes(body), document_.Find(entry, "res_attrs"));
-    if (outline_.parameters.size() == body.arguments.size()) ReadModuleAliases();
+    Tensors(ResultTypes(body), document_.Find(entry, "res_attrs"), outline_.results);
+    const std::vector<size_t> first_leaves =
+        Tensors(types, document_.Find(entry, "arg_attrs"), outline_.parameters);
+    const auto donations = IfReadable([&] { return ReadDonations(context_, entry, first_leaves); });
+    for (const Donation& donation : donations.value_or(std::vector<Donation>())) {
+      Outline::Tensor& parameter = outline_.parameters[donation.parameter];
+      parameter.donated = true;
+      parameter.aliased |= donation.result.has_value();
+    }
 
     for (size_t i = 0; i < types.size(); ++i) {
       if (IsLargestYet(types[i])) outline_.largest_source = Cat("argument ", i);
@@ -81,12 +88,15 @@ class Outliner {
     return types;
   }
 
-  std::vector<Outline::Tensor> Tensors(std::span<const syntax::TypeId> types, AttributeId list) {
+  // Returns where each type's tensors begin, and then their end.
+  std::vector<size_t> Tensors(std::span<const syntax::TypeId> types, AttributeId list,
+                              std::vector<Outline::Tensor>& tensors) {
     syntax::List dictionaries;
     if (list != kAbsent) dictionaries = document_.Get<syntax::List>(list, "attributes");
     dictionaries.resize(types.size(), kAbsent);
-    std::vector<Outline::Tensor> tensors;
+    std::vector<size_t> first_leaves;
     for (size_t i = 0; i < types.size(); ++i) {
+      first_leaves.push_back(tensors.size());
       Outline::Tensor tensor = Described(dictionaries[i]);
       if (TypeOf(types[i]) == nullptr) {
         tensors.push_back(tensor);
@@ -99,15 +109,13 @@ class Outliner {
         tensors.push_back(tensor);
       }
     }
-    return tensors;
+    first_leaves.push_back(tensors.size());
+    return first_leaves;
   }
 
   Outline::Tensor Described(AttributeId dictionary) {
-    const AttributeId donor = document_.Find(dictionary, "jax.buffer_donor");
     return {.shards = IfReadable([&] { return ShardsIn(dictionary); }).value_or(std::nullopt),
-            .on_host = TextIn(document_.Find(dictionary, "mhlo.memory_kind")).ends_with("host"),
-            .donated = document_.Find(dictionary, "tf.aliasing_output") != kAbsent ||
-                       (donor != kAbsent && document_.Int(donor, "jax.buffer_donor") != 0)};
+            .on_host = TextIn(document_.Find(dictionary, "mhlo.memory_kind")).ends_with("host")};
   }
 
   std::optional<int64_t> ShardsIn(AttributeId dictionary) {
@@ -119,18 +127,6 @@ class Outliner {
       for (const ir::AxisRef& axis : dim.axes) shards = SaturatingMul(shards, axis.size);
     }
     return shards;
-  }
-
-  // PyTorch/XLA's form of donation.
-  void ReadModuleAliases() {
-    constexpr std::string_view kName = "mhlo.input_output_alias";
-    const AttributeId list = document_.Find(document_.module, kName);
-    if (list == kAbsent) return;
-    for (const AttributeId entry : document_.Get<syntax::List>(list, kName)) {
-      const AttributeId alias = document_.Find(entry, "alias");
-      const uint64_t number = document_.Int(document_.Find(alias, "parameter_number"), kName);
-      if (number < outline_.parameters.size()) outline_.parameters[number].donated = true;
-    }
   }
 
   // A tuple's members are the results of other ops, or are taken out by them.

@@ -243,6 +243,8 @@ def main() -> None:
         write(f"seeds/npy/{dtype[1:]}", file.getvalue())
     for number, text in enumerate(SETTINGS):
         write(f"seeds/settings/{number}", text)
+    for way in range(38):
+        write(f"seeds/link/{way}", bytes([way]))
     write("generated", b"")
 
 

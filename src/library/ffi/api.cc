@@ -14,7 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "base/status.h"
 
-namespace keel::library::ffi {
+namespace keel::ffi {
 
 // One block, with the message behind it. jaxlib takes some failures for XLA's own, which are an
 // absl::Status, and frees them with `delete`. So this starts as a status that is only a code does.
@@ -342,4 +342,4 @@ absl::Status CheckVersion(HandlerFunction function) {
                        " of XLA's FFI, but Keel serves ", kMajorVersion, ".", kMinorVersion);
 }
 
-}  // namespace keel::library::ffi
+}  // namespace keel::ffi

@@ -7,12 +7,12 @@
 #include <memory>
 #include <mutex>
 
+#include "abi/ffi.h"
 #include "absl/status/status.h"
-#include "library/ffi/interface.h"
 #include "library/ffi/registry.h"
 #include "runtime/kernel.h"
 
-namespace keel::library::ffi {
+namespace keel::ffi {
 
 // What a stage of a handler leaves for the later ones.
 struct State {
@@ -40,4 +40,4 @@ void ReturnUserData();
 // Asks the function which version of the interface it was built for.
 absl::Status CheckVersion(HandlerFunction function);
 
-}  // namespace keel::library::ffi
+}  // namespace keel::ffi

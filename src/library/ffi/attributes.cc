@@ -6,7 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/status.h"
 
-namespace keel::library::ffi {
+namespace keel::ffi {
 
 DataType DataTypeOf(ir::ElementType element) {
   using enum ir::ElementType;
@@ -101,4 +101,4 @@ absl::StatusOr<Dictionary*> Attributes::AddDictionary(const ir::Config& config) 
                          .values = values.data()});
 }
 
-}  // namespace keel::library::ffi
+}  // namespace keel::ffi

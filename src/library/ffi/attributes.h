@@ -5,12 +5,12 @@
 #include <memory>
 #include <vector>
 
+#include "abi/ffi.h"
 #include "absl/status/statusor.h"
 #include "base/units.h"
 #include "ir/attribute.h"
-#include "library/ffi/interface.h"
 
-namespace keel::library::ffi {
+namespace keel::ffi {
 
 // An array of one repeated value is small in a program, but a handler gets it in full.
 inline constexpr int64_t kMaxAttributeBytes = kGiB;
@@ -35,4 +35,4 @@ class Attributes {
   const Dictionary* dictionary_ = nullptr;
 };
 
-}  // namespace keel::library::ffi
+}  // namespace keel::ffi

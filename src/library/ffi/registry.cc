@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 
-namespace keel::library::ffi {
+namespace keel::ffi {
 namespace {
 
 // XLA counts its ids up from 1, and jaxlib uses addresses. Both may be in use here too.
@@ -77,4 +77,4 @@ Deleter FindDeleter(int64_t type_id) {
   return found == registry.types.end() ? nullptr : found->second.deleter;
 }
 
-}  // namespace keel::library::ffi
+}  // namespace keel::ffi

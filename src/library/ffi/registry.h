@@ -10,7 +10,7 @@
 struct XLA_FFI_CallFrame;
 struct XLA_FFI_Error;
 
-namespace keel::library::ffi {
+namespace keel::ffi {
 
 using HandlerFunction = XLA_FFI_Error* (*)(XLA_FFI_CallFrame*);
 using Deleter = void (*)(void*);
@@ -38,4 +38,4 @@ absl::StatusOr<int64_t> RegisterType(std::string_view name, int64_t id, Deleter 
 // Null for an unknown type.
 Deleter FindDeleter(int64_t type_id);
 
-}  // namespace keel::library::ffi
+}  // namespace keel::ffi

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "plugin/keel_api.h"
+#include "plugin/control/api.h"
 
 namespace keel::test {
 

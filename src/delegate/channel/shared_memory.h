@@ -1,0 +1,46 @@
+// All that the two processes share: one file without a name, which only the child inherits.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <span>
+
+#include "delegate/channel/ring.h"
+
+namespace keel::remote {
+
+// Where the child finds the file.
+inline constexpr int kSharedDescriptor = 3;
+
+class SharedMemory {
+ public:
+  struct alignas(4096) Head {
+    pid_t parent;
+    Ring ordered;  // Requests that are served one after the other.
+    Ring side;     // Requests that get a thread each, and replies.
+    Ring reports;  // From the child.
+  };
+
+  // Arrays take memory only where they have been written.
+  static absl::StatusOr<std::unique_ptr<SharedMemory>> Create(int64_t array_bytes);
+  // Takes the descriptor.
+  static absl::StatusOr<std::unique_ptr<SharedMemory>> Open(int descriptor);
+  ~SharedMemory();
+  SharedMemory(const SharedMemory&) = delete;
+  SharedMemory& operator=(const SharedMemory&) = delete;
+
+  int descriptor() const { return descriptor_; }
+  void CloseDescriptor();
+
+  Head& head() const { return *reinterpret_cast<Head*>(bytes_.data()); }
+  std::span<std::byte> arrays() const { return bytes_.subspan(sizeof(Head)); }
+
+ private:
+  explicit SharedMemory(int descriptor) : descriptor_(descriptor) {}
+
+  int descriptor_;
+  std::span<std::byte> bytes_;
+};
+
+}  // namespace keel::remote

@@ -1,0 +1,12 @@
+// Compiles a program for the engine.
+#pragma once
+
+#include "plugin/engine/client.h"
+
+namespace keel::plugin {
+
+absl::StatusOr<std::shared_ptr<Program>> CompileFor(EngineClient& client,
+                                                    std::string_view program_bytes,
+                                                    std::string_view options_bytes);
+
+}  // namespace keel::plugin
