@@ -1,15 +1,21 @@
 // Compiles only if Keel's declarations have the layouts of XLA's own headers, which
 // KEEL_XLA_HEADERS names the folder of.
-#include "abi/extensions.h"
-#include "abi/layouts.h"
+#include <cassert>
+#include <cstddef>
+#include <cstdint>
 
-#undef XLA_PJRT_C_PJRT_C_API_H_
-#undef PJRT_API_MINOR
+// First, or its `struct` tags would name those of the older header.
 namespace xla {
 #include "xla/pjrt/c/pjrt_c_api.h"
 #include "xla/pjrt/c/pjrt_c_api_ffi_extension.h"
 #include "xla/pjrt/c/pjrt_c_api_layouts_extension.h"
+constexpr int kMinorVersion = PJRT_API_MINOR;
 }  // namespace xla
+
+#undef XLA_PJRT_C_PJRT_C_API_H_
+#undef PJRT_API_MINOR
+#include "abi/extensions.h"
+#include "abi/layouts.h"
 
 #define KEEL_AT(Ours, ours, Theirs, theirs)                              \
   static_assert(offsetof(Ours, ours) == offsetof(xla::Theirs, theirs) && \
@@ -19,7 +25,7 @@ namespace xla {
 
 namespace keel::abi {
 
-static_assert(PJRT_API_MINOR >= kMinorVersion);
+static_assert(xla::kMinorVersion >= kMinorVersion);
 
 #define KEEL_SLOT(name) KEEL_SAME(Api, PJRT_Api, PJRT_##name);
 KEEL_LATER_SLOTS(KEEL_SLOT, KEEL_SLOT)
