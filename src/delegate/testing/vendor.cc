@@ -158,6 +158,12 @@ PJRT_Error* OnReady(PJRT_Event_OnReady_Args* args) {
   return Engine().PJRT_Event_OnReady(&relayed);
 }
 
+PJRT_Error* IsReady(PJRT_Event_IsReady_Args* args) {
+  PJRT_Error* error = Engine().PJRT_Event_IsReady(args);
+  if (Has("reports_late") || Has("strands_peers")) args->is_ready = false;
+  return error;
+}
+
 PJRT_Error* DestroyBuffer(PJRT_Buffer_Destroy_Args* args) {
   Note("Buffer_Destroy");
   if (Has("needs_client_to_free") && open_clients == 0) std::abort();
@@ -185,6 +191,7 @@ NewerApi MakeTable() {
   api.PJRT_Client_Compile = Compile;
   api.PJRT_LoadedExecutable_Execute = Execute;
   api.PJRT_Event_OnReady = OnReady;
+  api.PJRT_Event_IsReady = IsReady;
   api.PJRT_Buffer_Destroy = DestroyBuffer;
   api.PJRT_LoadedExecutable_Destroy = DestroyExecutable;
 #define KEEL_NOTE(name)                \
