@@ -134,10 +134,10 @@ def test_an_endless_loop_ends_at_its_deadline_or_when_cancelled():
 
 @isolated(keel.library_path, KEEL_COMPILE_TIMEOUT="3s")
 def test_a_transfer_from_a_frozen_child_ends_at_its_deadline():
-    held = finished()
+    held, copied = finished(), finished()  # JAX remembers the outcome of a copy.
     os.kill(the_child(), signal.SIGSTOP)
     with fails("DEADLINE_EXCEEDED: a transfer"):
-        np.asarray(held)
+        np.asarray(copied)
     assert_lost_and_usable(held, "DEADLINE_EXCEEDED")
 
 
