@@ -1,10 +1,11 @@
 #include "delegate/in_process/passage.h"
 
 #include <array>
-#include <map>
+#include <span>
 #include <utility>
 
 #include "delegate/in_process/cuda_guard.h"
+#include "delegate/in_process/events.h"
 #include "delegate/in_process/getters.h"
 #include "delegate/in_process/handles.h"
 #include "delegate/in_process/vendor.h"
@@ -21,6 +22,7 @@ enum class Subject : uint8_t {
   kFirst,    // Right after the size.
   kSecond,   // After the size and the extensions, or another word.
   kMaker,    // There, if the struct is long enough; and it may make buffers.
+  kSender,   // There; and its sends go on after the call.
   kPinning,  // There; and the result reads the client's memory for a time that Keel cannot see.
 };
 
@@ -28,6 +30,22 @@ struct Passage {
   abi::UnreadFunction function = nullptr;
   Subject subject = Subject::kNone;
 };
+
+struct CrossHostSendArgs {
+  size_t struct_size;
+  PJRT_Extension_Base* extension_start;
+  PJRT_Client* client;
+  size_t num_buffers;
+  PJRT_Buffer** buffers;
+  const void* targets;
+  const void* keys;
+  PJRT_Event** send_events;
+};
+
+void CountAsWork(const CrossHostSendArgs& sends, Session& session) {
+  for (PJRT_Event*& event : std::span(sends.send_events, sends.num_buffers))
+    event = StandIn(event, session.work().Extend());
+}
 
 std::array<Passage, kMostPassages> passages;  // Constant once the table is made.
 size_t passages_used = 0;
@@ -46,7 +64,10 @@ PJRT_Error* Pass(const Passage& passage, void* args) {
   if (subject && passage.subject == Subject::kPinning) subject->session.Pin();
   if (passage.subject == Subject::kMaker) EndShortcut();
   const CudaGuard guard;
-  return passage.function(args);
+  PJRT_Error* error = passage.function(args);
+  if (error == nullptr && subject && passage.subject == Subject::kSender)
+    CountAsWork(*static_cast<CrossHostSendArgs*>(args), subject->session);
+  return error;
 }
 
 // A C function carries no data, so each passage has an entry point of its own.
@@ -77,7 +98,7 @@ std::vector<Subject> SubjectsIn(int extension_type) {
     case PJRT_Extension_Type_MemoryDescriptions:
       return {kSecond};
     case PJRT_Extension_Type_CrossHostTransfers:  // The second returns no error.
-      return {kMaker, kNone, kMaker, kSecond};
+      return {kMaker, kNone, kMaker, kSender};
     case PJRT_Extension_Type_RawBuffer:
     case kHostMemoryAllocator:
       return {kPinning};

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 #include <string>
+#include <thread>
 
 #include "delegate/testing/cuda/machine.h"
 
@@ -296,6 +297,11 @@ int ncclCommCount(Communicator* communicator, int* ranks) {
 }
 int ncclCommUserRank(Communicator* communicator, int* rank) {
   return Give(rank, communicator->rank);
+}
+// Slow, as when it first connects, so that a shutdown finds the transfer in flight.
+int ncclSend(const void*, size_t, int, int, Communicator*, CUstream) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  return 0;
 }
 int ncclCommGetAsyncError(Communicator*, int* error) { return Give(error, 0); }
 const char* ncclGetErrorString(int) { return kErrorText; }
