@@ -30,8 +30,7 @@ ir::Ints OrderIn(const std::string& layout, int rank) {
 absl::Status NoPointersCross() {
   return Unimplemented(
       "the plugin runs in a process of its own (KEEL_DELEGATE_ISOLATE), so device pointers and "
-      "DLPack "
-      "cannot cross. Copy the array through the host, as with numpy.asarray.");
+      "DLPack cannot cross. Copy the array through the host, as with numpy.asarray.");
 }
 
 RemoteBuffer::RemoteBuffer(plugin::Place where, Whereabouts remote, ir::Type type,

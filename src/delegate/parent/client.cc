@@ -7,6 +7,14 @@
 #include "plugin/pjrt/shapes.h"
 
 namespace keel::remote {
+namespace {
+
+// For when the vendor cannot be asked.
+std::string RowMajorLayout(const ir::Type& type) {
+  return plugin::LayoutText(plugin::RowMajorOrder(type.rank()));
+}
+
+}  // namespace
 
 bool RemoteClient::Close(lifecycle::Occasion /*occasion*/) {
   const bool has_ended = supervisor_->Close();
@@ -61,13 +69,12 @@ absl::StatusOr<PJRT_Buffer*> RemoteClient::View(const NewArray& /*array*/, void*
 std::string RemoteClient::DefaultLayout(Link& link, const ir::Type& type) {
   constexpr size_t kMostKept = 4096;
   // A forked child could find the lock held.
-  if (supervisor_->gate().inherited())
-    return plugin::LayoutText(plugin::RowMajorOrder(type.rank()));
+  if (supervisor_->gate().inherited()) return RowMajorLayout(type);
   std::unique_lock lock(mutex_);
   if (const auto known = layouts_.find(type); known != layouts_.end()) return known->second;
   lock.unlock();
   const absl::StatusOr<std::string> layout = link.Ask(AskLayout{type});
-  if (!layout.ok()) return plugin::LayoutText(plugin::RowMajorOrder(type.rank()));
+  if (!layout.ok()) return RowMajorLayout(type);
   lock.lock();
   if (layouts_.size() == kMostKept) layouts_.clear();
   return layouts_[type] = *layout;
@@ -76,8 +83,7 @@ std::string RemoteClient::DefaultLayout(Link& link, const ir::Type& type) {
 std::string RemoteClient::DefaultLayout(const ir::Type& type) {
   const absl::StatusOr<lifecycle::Lease> lease = supervisor_->gate().Enter();
   const auto link = lease.ok() ? supervisor_->Connect() : lease.status();
-  return link.ok() ? DefaultLayout(**link, type)
-                   : plugin::LayoutText(plugin::RowMajorOrder(type.rank()));
+  return link.ok() ? DefaultLayout(**link, type) : RowMajorLayout(type);
 }
 
 absl::StatusOr<std::shared_ptr<plugin::Program>> RemoteClient::Load(const plugin::Source& source) {
