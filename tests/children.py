@@ -13,8 +13,17 @@ def the_child():
     return pid
 
 
+def _state(folder):
+    return (folder / "stat").read_text().rpartition(")")[2].split()[0]
+
+
 def is_running(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return _state(Path(f"/proc/{pid}")) != "Z"
     except OSError:
         return False
+
+
+def is_stopped(pid):
+    """Threads go on for a while after SIGSTOP was sent."""
+    return all(_state(thread) == "T" for thread in Path(f"/proc/{pid}/task").iterdir())

@@ -21,7 +21,7 @@ from jax.experimental import io_callback, serialize_executable
 from numpy.testing import assert_allclose, assert_array_equal
 
 import keel
-from children import children, is_running, the_child
+from children import children, is_running, is_stopped, the_child
 from launches import endless, fails, on_host, per_device, split, total, wait_until
 from plugins import DESTROYED, XLA_LOGS, xla_plugin
 from processes import call_of, environment, run_python
@@ -136,6 +136,7 @@ def test_an_endless_loop_ends_at_its_deadline_or_when_cancelled():
 def test_a_transfer_from_a_frozen_child_ends_at_its_deadline():
     held, copied = finished(), finished()  # JAX remembers the outcome of a copy.
     os.kill(the_child(), signal.SIGSTOP)
+    wait_until(lambda: is_stopped(the_child()))
     with fails("DEADLINE_EXCEEDED: a transfer"):
         np.asarray(copied)
     assert_lost_and_usable(held, "DEADLINE_EXCEEDED")
