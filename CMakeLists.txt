@@ -15,8 +15,8 @@ include(cmake/Layers.cmake)
 include(cmake/Install.cmake)
 
 # Lowest layer first: a layer includes only the ones before it.
-foreach(layer base lifecycle ir abi import runtime net partition library codegen compile report
-              plugin delegate client cli fuzz)
+foreach(layer base proto lifecycle ir abi import runtime net partition library codegen compile
+              report plugin delegate client cli fuzz)
   add_subdirectory(src/${layer})
 endforeach()
 if(KEEL_BUILD_TESTS)

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/machine.h"
+#include "base/os/machine.h"
 
 namespace {
 

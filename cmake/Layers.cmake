@@ -17,11 +17,29 @@ function(keel_unify target)
   endforeach()
 endfunction()
 
+# Lets `target` include the headers of the present folder of src/, and of no other: it sees those
+# only by linking to their layers, so an include that points upwards does not compile.
+function(keel_show_headers target scope)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME layer)
+  set(root ${PROJECT_BINARY_DIR}/headers/${layer}/src)
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${layer} SYMBOLIC)
+  target_include_directories(${target} ${scope} ${root})
+endfunction()
+
+# For declarations of lower layers that `target` does not link to.
+function(keel_see_headers target)
+  foreach(layer IN LISTS ARGN)
+    target_include_directories(${target} PUBLIC
+                               $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/headers/${layer}/src>)
+  endforeach()
+endfunction()
+
 function(keel_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE_USES")
   add_library(keel_${name} STATIC ${arg_SOURCES})
   keel_unify(keel_${name})
-  target_include_directories(keel_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  keel_show_headers(keel_${name} PUBLIC)
   target_link_libraries(keel_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE_USES})
 endfunction()
 

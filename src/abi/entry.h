@@ -102,5 +102,5 @@ absl::Status Expose(const Range& range, Pointer& data, size_t& size) {
 }  // namespace keel::abi
 
 // Returns an error that names a pointer field if it is null.
-#define KEEL_REQUIRE(pointer) \
+#define KEEL_NOT_NULL(pointer) \
   if ((pointer) == nullptr) return ::keel::InvalidArgument(__func__, ": " #pointer " is null")

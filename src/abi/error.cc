@@ -103,7 +103,7 @@ absl::Status ErrorGetCode(PJRT_Error_GetCode_Args& args) {
 }
 
 absl::Status ErrorForEachPayload(PJRT_Error_ForEachPayload_Args& args) {
-  KEEL_REQUIRE(args.visitor);
+  KEEL_NOT_NULL(args.visitor);
   if (args.error != nullptr) ForEachPayload(args.error, args.visitor, args.user_arg);
   return absl::OkStatus();
 }

@@ -14,12 +14,12 @@ inline absl::Status CheckLists(const PJRT_LoadedExecutable_Execute_Args& args, s
   }
   for (size_t device = 0; device < args.num_devices; ++device) {
     if (args.num_args > 0) {
-      KEEL_REQUIRE(args.argument_lists);
-      KEEL_REQUIRE(args.argument_lists[device]);
+      KEEL_NOT_NULL(args.argument_lists);
+      KEEL_NOT_NULL(args.argument_lists[device]);
     }
     if (outputs > 0) {
-      KEEL_REQUIRE(args.output_lists);
-      KEEL_REQUIRE(args.output_lists[device]);
+      KEEL_NOT_NULL(args.output_lists);
+      KEEL_NOT_NULL(args.output_lists[device]);
     }
   }
   return absl::OkStatus();

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/log.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "base/settings.h"
 #include "base/units.h"
 

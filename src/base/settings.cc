@@ -12,7 +12,7 @@
 #include "base/code_tier.h"
 #include "base/isa.h"
 #include "base/log.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "base/status.h"
 #include "base/units.h"
 
@@ -44,6 +44,12 @@ template <auto kTimeout>
 bool ReadTimeout(const std::string& text, Settings& settings) {
   const auto timeout = settings.*kTimeout = ParseDuration(text);
   return timeout && timeout->count() > 0 && *timeout <= kMaxTimeout;
+}
+
+template <auto kName>
+bool ReadName(const std::string& text, Settings& settings) {
+  settings.*kName = std::string(absl::StripAsciiWhitespace(text));
+  return true;
 }
 
 constexpr auto kSettings = std::to_array<Setting>({
@@ -78,21 +84,15 @@ constexpr auto kSettings = std::to_array<Setting>({
        return patience && *patience <= kMaxTimeout;
      }},
     {"KEEL_NETWORK_INTERFACE", "the name of a network interface",
-     [](const std::string& text, Settings& settings) {
-       settings.network_interface = std::string(absl::StripAsciiWhitespace(text));
-       return true;
-     }},
+     ReadName<&Settings::network_interface>},
     {"KEEL_PEER_TIMEOUT", "a time from 100ms to a year, in us, ms, s, m or h (500ms, 2s, 5m)",
      [](const std::string& text, Settings& settings) {
        const auto timeout = ParseDuration(text);
        if (timeout) settings.peer_timeout = *timeout;
        return timeout && *timeout >= std::chrono::milliseconds(100) && *timeout <= kMaxTimeout;
      }},
-    {"KEEL_TRACE", "the path of a file to write",
-     [](const std::string& text, Settings& settings) {
-       settings.trace_path = std::string(absl::StripAsciiWhitespace(text));
-       return true;
-     }},
+    {"KEEL_TRACE", "the path of a file to write", ReadName<&Settings::trace_path>},
+    {"KEEL_DUMP", "the path of a folder to write to", ReadName<&Settings::dump_folder>},
     {"KEEL_MAX_ISA", "one of baseline, avx2 and avx512",
      [](const std::string& text, Settings&) { return IsaNamed(text).has_value(); }, false},
     {"KEEL_CODE_TIER", "one of auto, quick and optimized",

@@ -29,6 +29,7 @@ struct Settings {
   std::string network_interface;  // Empty: the one that reaches the coordinator.
   std::chrono::nanoseconds peer_timeout = std::chrono::seconds(60);
   std::string trace_path;
+  std::string dump_folder;
 };
 
 using NamedTexts = std::vector<std::pair<std::string, std::string>>;

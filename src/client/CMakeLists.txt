@@ -1,8 +1,7 @@
 keel_layer(calls
   SOURCES connection.cc raw_client.cc
-  USES keel_abi keel_ir)
+  USES keel_abi keel_ir PRIVATE_USES keel_proto)
 target_include_directories(keel_calls PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(keel_calls SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 add_library(keel_api OBJECT keel.cc)
 target_link_libraries(keel_api PUBLIC keel_calls)

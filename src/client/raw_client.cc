@@ -6,6 +6,7 @@
 #include "abi/installed.h"
 #include "abi/named_value.h"
 #include "lifecycle/event.h"
+#include "proto/xla.h"
 
 namespace keel::client {
 namespace {
@@ -19,22 +20,14 @@ abi::NamedValues AsNamedValues(const ClientOptions& options) {
 
 // A CompileOptionsProto.
 std::string SerializeOptions(Layout layout) {
-  enum Field : uint8_t {
-    kBuild = 3,
-    kDevice = 1,
-    kReplicas = 4,
-    kPartitions = 5,
-    kSpmd = 6,
-    kShardy = 19
-  };
   std::string bytes;
   protozero::pbf_writer options(bytes);
-  protozero::pbf_writer build(options, kBuild);
-  build.add_int64(kDevice, -1);
-  build.add_int64(kReplicas, layout.replicas);
-  build.add_int64(kPartitions, layout.partitions);
-  build.add_bool(kSpmd, layout.partitions > 1);
-  build.add_bool(kShardy, layout.partitions > 1);
+  protozero::pbf_writer build(options, proto::compile_options::kBuild);
+  build.add_int64(proto::build_options::kDevice, -1);
+  build.add_int64(proto::build_options::kReplicas, layout.replicas);
+  build.add_int64(proto::build_options::kPartitions, layout.partitions);
+  build.add_bool(proto::build_options::kSpmd, layout.partitions > 1);
+  build.add_bool(proto::build_options::kShardy, layout.partitions > 1);
   build.commit();
   return bytes;
 }

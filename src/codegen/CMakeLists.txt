@@ -21,12 +21,14 @@ ask_llvm_config(llvm_headers --includedir)
 ask_llvm_config(llvm_libraries --link-static --libfiles nativecodegen runtimedyld scalaropts)
 
 keel_layer(codegen
-  SOURCES code_memory.cc dependence.cc emit_access.cc emit_arithmetic.cc emit_expressions.cc
-          emit_nest.cc generator.cc in_place.cc llvm_backend.cc llvm_builder.cc loop_nest.cc
-          machine_code.cc math_library.cc narrow_buffers.cc native_loop.cc object_loader.cc
-          schedule.cc target.cc tiered_code.cc vectorize.cc
-          quick/assembler.cc quick/frame.cc quick/select_lanes.cc quick/select_movement.cc
-          quick/select_vector.cc quick/translate.cc
-  USES keel_ir
+  SOURCES generator.cc target.cc tiered_code.cc
+          llvm/backend.cc llvm/builder.cc llvm/emit_access.cc llvm/emit_arithmetic.cc
+          llvm/emit_expressions.cc llvm/emit_nest.cc llvm/machine_code.cc llvm/math_library.cc
+          llvm/native_loop.cc llvm/object_loader.cc
+          nest/dependence.cc nest/in_place.cc nest/loop_nest.cc nest/narrow_buffers.cc
+          nest/schedule.cc nest/vectorize.cc
+          quick/x86/assembler.cc quick/x86/select_lanes.cc quick/x86/select_movement.cc
+          quick/x86/select_vector.cc quick/x86/stack_frame.cc quick/x86/translate.cc
+  USES keel_runtime
   PRIVATE_USES ${llvm_libraries} ${SLEEF_LIBRARY} z zstd ${CMAKE_DL_LIBS})
 target_include_directories(keel_codegen SYSTEM PRIVATE ${llvm_headers})

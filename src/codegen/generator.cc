@@ -4,9 +4,10 @@
 #include <mutex>
 
 #include "base/status.h"
-#include "codegen/emit_nest.h"
+#include "codegen/llvm/emit_nest.h"
 #include "codegen/tiered_code.h"
 #include "lifecycle/contain.h"
+#include "base/cost_model.h"
 
 namespace keel::codegen {
 namespace {
@@ -81,7 +82,7 @@ class GeneratedLoop final : public runtime::NativeLoop {
   int32_t Resume(void* const* buffers, int32_t point) const override {
     const auto next = static_cast<int32_t>(code_->Run(buffers, point));
     // Both tiers have the same points, so a loop can change between them at a pause.
-    code_->Warm(next == kFinished ? kNanosecondsBetweenPauses / 4 : kNanosecondsBetweenPauses);
+    code_->Warm(next == kFinished ? cost::kBetweenPauses / 4 : cost::kBetweenPauses);
     return next;
   }
 

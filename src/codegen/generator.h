@@ -10,9 +10,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "codegen/loop_nest.h"
-#include "codegen/native_loop.h"
-#include "runtime/kernel.h"
+#include "codegen/nest/loop_nest.h"
+#include "codegen/llvm/native_loop.h"
+#include "runtime/plan/kernel.h"
 
 namespace keel::codegen {
 

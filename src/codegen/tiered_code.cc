@@ -7,20 +7,13 @@
 #include "base/code_tier.h"
 #include "base/isa.h"
 #include "base/status.h"
-#include "codegen/quick/translate.h"
+#include "codegen/quick/x86/translate.h"
 #include "lifecycle/contain.h"
+#include "base/cost_model.h"
 
 namespace keel::codegen {
 namespace {
 
-// What LLVM takes, and how much longer quick code runs.
-constexpr int64_t kNanosecondsPerModule = 800'000;
-constexpr int64_t kNanosecondsPerIrInstruction = 35'000;
-constexpr int64_t kQuickSlowdown = 3;
-// Optimising happens within a launch, which must stay easy to cancel.
-constexpr int64_t kLongestOptimization = 60'000'000;
-// So that a kernel that is tiny but always called is optimised in the end.
-constexpr int64_t kLeastNanosecondsPerRun = 1000;
 
 // The kernels of a program reach their marks together. Pauses between them spread the wait over
 // many launches.
@@ -52,10 +45,10 @@ absl::Status TieredCode::Compile() {
   const LlvmBuilder llvm;
   source_.emit(llvm);
   LLVMValueRef function = LLVMGetNamedFunction(llvm.module(), kEntryName);
-  const int64_t cost =
-      kNanosecondsPerModule + (kNanosecondsPerIrInstruction * CountInstructions(function));
-  const int64_t mark = cost / kQuickSlowdown;
-  const bool pays = source_.nanoseconds < mark && cost <= kLongestOptimization;
+  const int64_t price =
+      cost::kLlvmModule + (cost::kLlvmInstruction * CountInstructions(function));
+  const int64_t mark = price / cost::kQuickSlowdown;
+  const bool pays = source_.nanoseconds < mark && price <= cost::kLongestOptimization;
   const CodeTier tier = UsableIsa() >= Isa::kAvx2 ? ChosenCodeTier() : CodeTier::kOptimized;
   const std::optional<std::string> bytes =
       tier == CodeTier::kQuick || (tier == CodeTier::kAuto && pays) ? quick::Translate(function)
@@ -81,7 +74,7 @@ absl::Status TieredCode::Optimize(const LlvmBuilder& llvm) {
 }
 
 void TieredCode::CountAndOptimize(int64_t nanoseconds) {
-  if ((nanoseconds_to_mark_ -= std::max(nanoseconds, kLeastNanosecondsPerRun)) > 0) return;
+  if ((nanoseconds_to_mark_ -= std::max(nanoseconds, cost::kLeastRun)) > 0) return;
   const Clock::time_point start = Clock::now();
   if (start < next_optimization.load() || is_final_.exchange(true)) return;
   // If it fails, the quick code serves on.

@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "absl/status/status.h"
-#include "codegen/machine_code.h"
+#include "codegen/llvm/machine_code.h"
 
 namespace keel::codegen {
 

@@ -1,10 +1,20 @@
 keel_layer(compile
-  SOURCES analysis.cc arena.cc build_flow.cc collective_step.cc combiner.cc compile.cc duration.cc
-          fusibility.cc fusion.cc identity.cc layouts.cc liveness.cc matmul_shape.cc
-          nest_builder.cc nests.cc reduction_nests.cc routines.cc side_by_side.cc size_limit.cc
-          small_loops.cc steps.cc storage.cc transposed_products.cc updates.cc
-          rewrite/algebra.cc rewrite/collective.cc rewrite/contraction.cc rewrite/cumulative.cc
-          rewrite/custom_call.cc rewrite/element_loop.cc rewrite/empty.cc rewrite/loops.cc rewrite/ordering.cc
-          rewrite/reduction.cc rewrite/rewrite.cc
-  USES keel_ir
+  SOURCES compile.cc dump.cc identity.cc layouts.cc size_limit.cc
+          emit/duration.cc emit/side_by_side.cc emit/small_loops.cc emit/steps.cc
+          fuse/fusibility.cc fuse/fusion.cc fuse/updates.cc
+          hoist/hoist.cc hoist/invariants.cc hoist/memoize.cc
+          lower/collective.cc lower/contraction.cc lower/cumulative.cc lower/custom_call.cc
+          lower/element_loop.cc lower/lower.cc lower/matmul_shape.cc lower/ordering.cc
+          lower/reduction.cc lower/windows.cc
+          memory/analysis.cc memory/arena.cc memory/liveness.cc memory/memory_plan.cc
+          rewrite/arithmetic.cc rewrite/combiner.cc rewrite/dead_code.cc rewrite/empty.cc
+          rewrite/induction.cc rewrite/movement.cc rewrite/narrow_reads.cc rewrite/ranges.cc
+          rewrite/simplify.cc rewrite/sparse_updates.cc rewrite/transposed_products.cc
+          rewrite/update.cc
+          tile/build_flow.cc tile/collective_step.cc tile/nest_builder.cc tile/nests.cc
+          tile/reduction_nests.cc tile/routines.cc
+  USES keel_import keel_runtime
   PRIVATE_USES keel_codegen keel_library keel_partition)
+if(KEEL_BUILD_TESTS)
+  target_compile_definitions(keel_compile PRIVATE KEEL_VERIFY_PASSES)
+endif()

@@ -8,17 +8,22 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "codegen/target.h"
-#include "compile/build_flow.h"
-#include "compile/duration.h"
+#include "compile/tile/build_flow.h"
+#include "compile/emit/duration.h"
 #include "compile/identity.h"
-#include "compile/rewrite/rewrite.h"
 #include "compile/size_limit.h"
-#include "compile/steps.h"
-#include "compile/transposed_products.h"
-#include "compile/updates.h"
+#include "compile/emit/steps.h"
+#include "compile/rewrite/transposed_products.h"
+#include "compile/fuse/updates.h"
 #include "ir/op_def.h"
 #include "ir/printer.h"
 #include "partition/partition.h"
+#include "compile/rewrite/simplify.h"
+#include "compile/rewrite/sparse_updates.h"
+#include "compile/rewrite/dead_code.h"
+#include "compile/rewrite/narrow_reads.h"
+#include "compile/lower/lower.h"
+#include "compile/hoist/hoist.h"
 
 namespace keel::compile {
 namespace {
@@ -66,11 +71,11 @@ double CountFlops(const ir::Block& block) {
       flops += results;
     } else if (op->kind == ir::OpKind::kReduce || op->kind == ir::OpKind::kReduceWindow) {
       flops += static_cast<double>(op->operand_type(0).elements());
-    } else if (op->kind == ir::OpKind::kDotGeneral) {
+    } else if (op->kind == ir::OpKind::kDotGeneral || op->kind == ir::OpKind::kMatmul) {
       const ir::Ints contracted =
-          ir::Pick(op->operand_type(0).dims, op->List("lhs_contracting_dimensions"));
+          ir::Pick(op->operand_type(0).dims, op->Get(ir::attr::kLhsContractingDimensions));
       flops += 2 * results * static_cast<double>(SaturatingProduct(contracted));
-    } else if (op->kind == ir::OpKind::kConvolution) {
+    } else if (op->Find(ir::attr::kKernelSpatialDimensions) != nullptr) {
       const ir::Type& kernel = op->operand_type(1);
       const int64_t products = kernel.elements() / kernel.dims.back();
       flops += 2 * results * static_cast<double>(products);
@@ -96,49 +101,108 @@ void NameLargestTensor(const Flow& flow, runtime::Plan& plan) {
 }
 
 absl::StatusOr<partition::Partitioned> ForOneDevice(ir::Module module, const Layouts& layouts,
-                                                    const import::CompileOptions& options) {
+                                                    const import::CompileOptions& options,
+                                                    Dump& dump) {
+  dump.After("import", module.body);
   FoldTransposedProducts(module.body);
   KEEL_ASSIGN(partition::Partitioned local, partition::Partition(std::move(module), options));
   ApplyLayouts(layouts, local.module.body);
+  dump.After("partition", local.module.body);
   return local;
 }
 
-absl::StatusOr<ir::Block> Prepare(const ir::Module& module) {
-  KEEL_RETURN_IF_ERROR(CheckSizes(module.body));
-  ir::Block block = Rewrite(module.body);
+absl::Status RewriteAndLower(ir::Block& program, Dump& dump) {
+  KEEL_RETURN_IF_ERROR(CheckSizes(program));
+  Simplify(program, KeepUpdatesSparse);
+  dump.After("simplify", program);
+  RemoveDeadCode(program);
+  dump.After("dead-code", program);
+  NarrowReads(program);
+  dump.After("narrow-reads", program);
+  Lower(program);
+  RemoveDeadCode(program);
+  dump.After("lower", program);
   // Padding and wider sums may have made a tensor larger.
-  KEEL_RETURN_IF_ERROR(CheckSizes(block));
-  ReadBeforeUpdating(block);
-  if (LogIsOn("ir")) Log("ir", Cat(module.name, "\n", Print(block)));
-  return block;
+  return CheckSizes(program);
 }
 
-absl::StatusOr<Flow> FlowOf(const ir::Block& block, std::span<const runtime::Parameter> parameters,
-                            codegen::Generator& generator) {
+// A program with every tensor in its place. Its members point to each other.
+struct Placed {
+  ir::Block program;
+  int64_t hoisted_bytes = 0;
+  Flow flow;
+  std::unique_ptr<MemoryPlan> memory;
+
+  int64_t NeededBytes() const {
+    int64_t bytes = memory->arena_bytes();
+    for (const Tensor& tensor : flow.tensors) {
+      if (tensor.home) bytes = SaturatingAdd(bytes, tensor.bytes);
+    }
+    return bytes;
+  }
+};
+
+absl::StatusOr<std::unique_ptr<Placed>> Place(ir::Block lowered, int64_t allowance,
+                                              std::span<const runtime::Parameter> parameters,
+                                              codegen::Generator& generator, Dump& dump) {
+  auto placed = std::make_unique<Placed>();
+  ir::Block& program = placed->program = std::move(lowered);
+  placed->hoisted_bytes = HoistInvariants(program, allowance);
+  if (placed->hoisted_bytes > 0) {
+    Simplify(program);
+    RemoveDeadCode(program);
+  }
+  dump.After("hoist", program);
+  ReadBeforeUpdating(program);
+  dump.After("order", program);
   absl::flat_hash_set<const ir::Value*> read_only;
-  for (const auto& argument : block.arguments) {
+  for (const auto& argument : program.arguments) {
     if (!parameters[argument->index].donated_to) read_only.insert(argument.get());
   }
-  return BuildFlow(block, parameters, Fuse(block, read_only), generator);
+  KEEL_ASSIGN(placed->flow, BuildFlow(program, parameters, Fuse(program, read_only), generator));
+  placed->memory = std::make_unique<MemoryPlan>(placed->flow);
+  return placed;
 }
 
-absl::StatusOr<runtime::Plan> MakePlan(const ir::Module& module, const ParallelFor& parallel_for) {
-  KEEL_ASSIGN(const ir::Block block, Prepare(module));
-  runtime::Plan plan = {
-      .name = module.name, .parameters = ParametersOf(module), .outputs = TypesOf(block.results)};
-  codegen::Generator generator;
-  KEEL_ASSIGN(Flow flow, FlowOf(block, plan.parameters, generator));
-  const Storage storage(flow);
-  plan.steps = MakeSteps(flow, storage, generator);
-  KEEL_RETURN_IF_ERROR(generator.Finish(parallel_for));
+// Hoisting spends memory to save time. Other arrays share the budget, so a program that needs more
+// than half of it keeps only small values, and one that would not fit keeps none.
+absl::StatusOr<std::unique_ptr<Placed>> PlaceWithin(int64_t budget, ir::Module module,
+                                                    std::span<const runtime::Parameter> parameters,
+                                                    codegen::Generator& generator, Dump& dump) {
+  KEEL_RETURN_IF_ERROR(RewriteAndLower(module.body, dump));
+  bool has_loops = false;
+  ForEachOp(module.body, [&](const ir::Op& op) { has_loops |= op.kind == ir::OpKind::kWhile; });
+  if (has_loops) {
+    for (const auto& [allowance, limit] : {std::pair(budget / 2, budget / 2), {budget / 256, budget}}) {
+      KEEL_ASSIGN(auto placed, Place(Clone(module.body), allowance, parameters, generator, dump));
+      const bool is_small = placed->hoisted_bytes <= budget / 256;
+      if (placed->hoisted_bytes == 0 || placed->NeededBytes() <= (is_small ? budget : limit))
+        return placed;
+    }
+  }
+  return Place(std::move(module.body), 0, parameters, generator, dump);
+}
 
-  plan.arena_bytes = storage.arena_bytes();
+absl::StatusOr<runtime::Plan> MakePlan(ir::Module module, const Environment& environment,
+                                       Dump& dump) {
+  runtime::Plan plan = {.name = module.name,
+                        .parameters = ParametersOf(module),
+                        .outputs = TypesOf(module.body.results)};
+  codegen::Generator generator;
+  KEEL_ASSIGN(const auto placed, PlaceWithin(environment.device_bytes, std::move(module),
+                                             plan.parameters, generator, dump));
+  auto& [program, hoisted_bytes, flow, memory] = *placed;
+  if (LogIsOn("ir")) Log("ir", Cat(plan.name, "\n", Print(program)));
+  plan.steps = MakeSteps(flow, *memory, generator);
+  KEEL_RETURN_IF_ERROR(generator.Finish(environment.parallel_for));
+
+  plan.arena_bytes = memory->arena_bytes();
   plan.code_bytes = generator.code_bytes();
-  plan.flops = CountFlops(block);
+  plan.flops = CountFlops(program);
   plan.has_effects =
-      std::ranges::any_of(block.ops, [](const auto& op) { return HasSideEffect(*op); });
+      std::ranges::any_of(program.ops, [](const auto& op) { return HasSideEffect(*op); });
   NameLargestTensor(flow, plan);
-  if (const Duration duration = DurationOf(flow.tasks, flow, storage); duration.is_bounded) {
+  if (const Duration duration = DurationOf(flow.tasks, flow, *memory); duration.is_bounded) {
     plan.nanoseconds = duration.nanoseconds;
   }
   plan.constants = std::move(flow.constants);
@@ -148,7 +212,7 @@ absl::StatusOr<runtime::Plan> MakePlan(const ir::Module& module, const ParallelF
 }  // namespace
 
 absl::StatusOr<Program> Compile(ir::Module module, const import::CompileOptions& options,
-                                const ParallelFor& parallel_for, Job job) {
+                                const Environment& environment, Dump& dump) {
   Program program;
   for (const ir::ParameterInfo& parameter : module.parameters)
     program.parameter_memory_kinds.push_back(parameter.memory_kind);
@@ -156,19 +220,18 @@ absl::StatusOr<Program> Compile(ir::Module module, const import::CompileOptions&
     program.output_memory_kinds.push_back(result.memory_kind);
   program.layouts = LayoutsOf(module);
   KEEL_ASSIGN(partition::Partitioned local,
-              ForOneDevice(std::move(module), program.layouts, options));
+              ForOneDevice(std::move(module), program.layouts, options, dump));
   program.parameter_tilings = std::move(local.parameters);
   program.output_tilings = std::move(local.results);
-  KEEL_ASSIGN(runtime::Plan plan, MakePlan(local.module, parallel_for));
+  // Partitions are shares of one computation. Replicas may differ between their collectives, and
+  // in PyTorch/XLA they do.
+  const uint64_t shared =
+      environment.has_peers && options.partitions > 1 ? IdentityOfProgram(local.module.body) : 0;
+  KEEL_ASSIGN(runtime::Plan plan, MakePlan(std::move(local.module), environment, dump));
   plan.replicas = options.replicas;
   plan.partitions = options.partitions;
-  if (job == Job::kSeveralProcesses) {
-    // Partitions are shares of one computation. Replicas may differ between their collectives, and
-    // in PyTorch/XLA they do.
-    plan.identity = IdentityOfCollectives(plan) ^
-                    (options.partitions > 1 ? IdentityOfProgram(local.module.body) : 0) ^
-                    Checksum(ir::ToString(options.device_ids));
-  }
+  if (environment.has_peers)
+    plan.identity = IdentityOfCollectives(plan) ^ shared ^ Checksum(ir::ToString(options.device_ids));
   program.plan = std::make_shared<const runtime::Plan>(std::move(plan));
   return program;
 }
@@ -186,15 +249,19 @@ std::vector<std::pair<const char*, std::string>> DescribeTarget() {
           {"vector_bits", Cat(target.vector_bits)}};
 }
 
-absl::StatusOr<Analysis> Analyze(ir::Module module, const import::CompileOptions& options) {
+absl::StatusOr<Analysis> Analyze(ir::Module module, const import::CompileOptions& options,
+                                 int64_t device_bytes) {
+  const std::string name = module.name;
   const Layouts layouts = LayoutsOf(module);
-  KEEL_ASSIGN(const partition::Partitioned local,
-              ForOneDevice(std::move(module), layouts, options));
-  KEEL_ASSIGN(const ir::Block block, Prepare(local.module));
+  Dump nowhere("", name);
+  KEEL_ASSIGN(partition::Partitioned local, ForOneDevice(std::move(module), layouts, options, nowhere));
+  const std::vector<runtime::Parameter> parameters = ParametersOf(local.module);
+  const std::vector<ir::ParameterInfo> infos = local.module.parameters;
   codegen::Generator never_finished;
-  KEEL_ASSIGN(const Flow flow, FlowOf(block, ParametersOf(local.module), never_finished));
-  Analysis analysis = Analyze(flow, Storage(flow), block, local.module.parameters);
-  analysis.name = local.module.name;
+  KEEL_ASSIGN(const auto placed, PlaceWithin(device_bytes, std::move(local.module), parameters,
+                                             never_finished, nowhere));
+  Analysis analysis = Analyze(placed->flow, *placed->memory, placed->program, infos);
+  analysis.name = name;
   analysis.devices = options.replicas * options.partitions;
   return analysis;
 }

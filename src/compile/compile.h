@@ -8,11 +8,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compile/analysis.h"
+#include "compile/memory/analysis.h"
 #include "compile/layouts.h"
 #include "import/compile_options.h"
 #include "ir/graph.h"
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
+#include "compile/dump.h"
 
 namespace keel::compile {
 
@@ -29,18 +30,22 @@ struct Program {
   Layouts layouts;  // The plan's types are those of the tensors as stored.
 };
 
-// In a job of several processes, the plan gets an identity.
-enum class Job : uint8_t { kOneProcess, kSeveralProcesses };
+// What a plan depends on besides the program.
+struct Environment {
+  ParallelFor parallel_for;
+  int64_t device_bytes = 0;  // What one device may use, when all of the program's use as much.
+  bool has_peers = false;    // In a job of several processes, the plan gets an identity.
+};
 
 // Needs a verified module. Safe on any number of threads at once. A tensor above 64 TiB on one
 // device gets RESOURCE_EXHAUSTED here; whether the plan fits a budget is for the launch to say.
 absl::StatusOr<Program> Compile(ir::Module module, const import::CompileOptions& options,
-                                const ParallelFor& parallel_for, Job job = Job::kOneProcess);
+                                const Environment& environment, Dump& dump);
 
 // The processor that code is generated for, and the generator, as names and values.
 std::vector<std::pair<const char*, std::string>> DescribeTarget();
 
 // Plans the program as Compile does, but generates no code.
-absl::StatusOr<Analysis> Analyze(ir::Module module, const import::CompileOptions& options);
+absl::StatusOr<Analysis> Analyze(ir::Module module, const import::CompileOptions& options, int64_t device_bytes);
 
 }  // namespace keel::compile

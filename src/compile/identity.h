@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "ir/graph.h"
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 
 namespace keel::compile {
 

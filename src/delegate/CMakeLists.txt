@@ -3,6 +3,7 @@ keel_layer(link
   SOURCES channel/ring.cc channel/shared_memory.cc parent/arena.cc parent/link.cc
           parent/soundness.cc
   USES keel_abi keel_ir)
+keel_see_headers(keel_link plugin)
 
 add_library(keel_delegate SHARED
   api.cc cuda_driver.cc signature.cc
@@ -18,13 +19,14 @@ add_library(keel_delegate SHARED
   parent/program.cc parent/questions.cc parent/subprocess.cc parent/supervisor.cc)
 keel_unify(keel_delegate)
 target_link_libraries(keel_delegate PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,keel_plugin> keel_import
-                                            keel_link absl::time)
+                                            keel_link keel_proto absl::time)
 set_target_properties(keel_delegate PROPERTIES EXPORT_NAME delegate_plugin)
 keel_plugin_library(keel_delegate)
 
 # The delegate finds it beside itself.
 add_executable(keel_vendor child/main.cc)
-target_include_directories(keel_vendor PRIVATE ${PROJECT_SOURCE_DIR}/src)
+keel_show_headers(keel_vendor PRIVATE)
+keel_see_headers(keel_vendor abi plugin)
 target_link_libraries(keel_vendor PRIVATE pjrt_headers ${CMAKE_DL_LIBS})
 set_target_properties(keel_vendor PROPERTIES
   OUTPUT_NAME keel-vendor RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
@@ -37,6 +39,7 @@ if(NOT KEEL_BUILD_TESTS)
 endif()
 
 add_library(test_vendor SHARED testing/vendor.cc)
+keel_show_headers(test_vendor PRIVATE)
 target_link_libraries(test_vendor PRIVATE keel_abi)
 target_compile_definitions(test_vendor PRIVATE KEEL_CPU_PLUGIN="$<TARGET_FILE:keel>")
 add_dependencies(test_vendor keel)

@@ -1,19 +1,16 @@
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-
 keel_layer(import
   SOURCES compile_options.cc dense.cc import.cc refusal.cc syntax.cc
-          bytecode/attributes.cc bytecode/document.cc bytecode/operations.cc
-          bytecode/properties.cc bytecode/tables.cc bytecode/types.cc
-          convert/accuracy.cc convert/attributes.cc convert/context.cc convert/converter.cc
-          convert/custom_call.cc convert/donations.cc convert/lowerings.cc convert/module.cc
-          convert/shardings.cc convert/symbols.cc
+          bytecode/attributes.cc bytecode/document.cc bytecode/operations.cc bytecode/properties.cc
+          bytecode/tables.cc bytecode/types.cc
+          convert/accuracy.cc convert/attributes.cc convert/calls.cc convert/context.cc
+          convert/converter.cc convert/custom_call.cc convert/donations.cc convert/lowerings.cc
+          convert/module.cc convert/shardings.cc convert/symbols.cc
+          expand/array.cc expand/batch_norm.cc expand/cholesky.cc expand/eigh.cc expand/matrices.cc
+          expand/qr.cc expand/random.cc expand/triangular_solve.cc
           outline/hlo.cc outline/outline.cc outline/stablehlo.cc
-          expand/array.cc expand/batch_norm.cc expand/cholesky.cc expand/eigh.cc
-          expand/matrices.cc expand/qr.cc expand/random.cc expand/triangular_solve.cc
           text/attributes.cc text/document.cc text/numbers.cc text/operations.cc
           text/pretty_forms.cc text/scanner.cc text/shardings.cc text/types.cc
-  USES keel_ir PRIVATE_USES pjrt_headers)
-target_include_directories(keel_import SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+  USES keel_ir keel_proto PRIVATE_USES keel_abi)
 
 if(KEEL_BUILD_TESTS)
   set(programs ${CMAKE_CURRENT_BINARY_DIR}/testdata)
@@ -30,5 +27,4 @@ if(KEEL_BUILD_TESTS)
   if(KEEL_SANITIZE)
     target_compile_definitions(import_test PRIVATE KEEL_SANITIZED)
   endif()
-  target_include_directories(import_test SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 endif()

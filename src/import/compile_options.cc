@@ -4,29 +4,17 @@
 
 #include "base/arithmetic.h"
 #include "import/limits.h"
-#include "import/proto.h"
+#include "import/wire.h"
 #include "import/refusal.h"
+#include "proto/xla.h"
 
 namespace keel::import {
 namespace {
 
-using proto::Append;
-using proto::Message;
-using proto::Number;
+using wire::Append;
+using wire::Message;
+using wire::Number;
 using protozero::pbf_reader;
-
-// Field numbers of CompileOptionsProto, ExecutableBuildOptionsProto, DeviceAssignmentProto and its
-// ComputationDevice.
-constexpr uint32_t kBuildOptions = 3;
-constexpr uint32_t kReplicas = 4;
-constexpr uint32_t kPartitions = 5;
-constexpr uint32_t kAssignment = 9;
-constexpr uint32_t kMayShardResult = 12;
-constexpr uint32_t kMayShardParameter = 18;
-constexpr uint32_t kAssignedReplicas = 1;
-constexpr uint32_t kAssignedPartitions = 2;
-constexpr uint32_t kPartitionDevices = 3;
-constexpr uint32_t kDeviceIds = 1;
 
 // Protobuf cannot tell 0 from a count that was left out.
 void SetCounts(int64_t replicas, int64_t partitions, CompileOptions& options) {
@@ -47,13 +35,13 @@ void ReadAssignment(pbf_reader message, CompileOptions& options) {
   std::vector<int64_t> ids;  // Partition by partition.
   std::vector<size_t> ends;
   while (message.next()) {
-    if (message.tag() == kAssignedReplicas) {
+    if (message.tag() == proto::assignment::kReplicas) {
       replicas = Number(message);
-    } else if (message.tag() == kAssignedPartitions) {
+    } else if (message.tag() == proto::assignment::kPartitions) {
       partitions = Number(message);
-    } else if (message.tag() == kPartitionDevices && std::ssize(ends) <= kMaxProgramDevices) {
+    } else if (message.tag() == proto::assignment::kColumns && std::ssize(ends) <= kMaxProgramDevices) {
       pbf_reader devices = Message(message);
-      while (devices.next(kDeviceIds)) Append(devices, ids, kMaxProgramDevices);
+      while (devices.next(proto::assignment_column::kDeviceIds)) Append(devices, ids, kMaxProgramDevices);
       ends.push_back(ids.size());
     } else {
       message.skip();
@@ -83,23 +71,27 @@ CompileOptions ReadOptions(pbf_reader message) {
   int64_t replicas = 0;
   int64_t partitions = 0;
   pbf_reader assignment;
-  while (message.next(kBuildOptions)) {
+  while (message.next(proto::compile_options::kBuild)) {
     for (pbf_reader build = Message(message); build.next();) {
       switch (build.tag()) {
-        case kReplicas:
+        case proto::build_options::kReplicas:
           replicas = Number(build);
           break;
-        case kPartitions:
+        case proto::build_options::kPartitions:
           partitions = Number(build);
           break;
-        case kAssignment:
+        case proto::build_options::kAssignment:
           assignment = Message(build);
           break;
-        case kMayShardResult:
+        case proto::build_options::kMayShardResult:
           Append(build, options.may_shard_result, kMaxValues);
           break;
-        case kMayShardParameter:
+        case proto::build_options::kMayShardParameter:
           Append(build, options.may_shard_parameter, kMaxValues);
+          break;
+        case proto::build_options::kDebug:
+          for (pbf_reader debug = Message(build); debug.next(proto::debug_options::kDumpTo);)
+            options.dump_folder = wire::Text(debug);
           break;
         default:
           build.skip();

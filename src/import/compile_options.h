@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include <string>
 
 namespace keel::import {
 
@@ -18,6 +19,7 @@ struct CompileOptions {
   // one entry stands for all.
   std::vector<bool> may_shard_parameter;
   std::vector<bool> may_shard_result;
+  std::string dump_folder;  // From --xla_dump_to.
 };
 
 absl::StatusOr<CompileOptions> ReadCompileOptions(std::string_view bytes);

@@ -101,8 +101,8 @@ TEST_P(Reader, KeepsTheExactTypesOfAConfig) {
       {"sizes", ir::Literal({kI32, {2}}, "\5\0\0\0\5\0\0\0"s)},
       {"uplo", ir::Literal::Of({kU8, {}}, 76)},
   };
-  EXPECT_EQ(module.body.ops[0]->Get<ir::Config>("backend_config"), expected);
-  EXPECT_EQ(module.body.ops[1]->Get<ir::Config>("backend_config"), (ir::Config{{"", "text"}}));
+  EXPECT_EQ(module.body.ops[0]->Get(ir::attr::kBackendConfig), expected);
+  EXPECT_EQ(module.body.ops[1]->Get(ir::attr::kBackendConfig), (ir::Config{{"", "text"}}));
 }
 
 TEST_P(Reader, ReadsDonationsNamesAndMemoryKinds) {
@@ -129,7 +129,7 @@ TEST_P(Reader, ReadsShardings) {
   EXPECT_EQ(module.parameters[0].sharding, (ir::Sharding{mesh, {half_of_x, {}}, {y}}));
   EXPECT_EQ(module.results[0].sharding, (ir::Sharding{mesh, {{}, {{y}}}, {}, {x}}));
   const auto sharding_of = [&](int op) {
-    return module.body.ops[op]->Get<std::vector<ir::Sharding>>("sharding").at(0);
+    return module.body.ops[op]->Get(ir::attr::kSharding).at(0);
   };
   EXPECT_EQ(sharding_of(0), (ir::Sharding{mesh, {{{x, y}}, {}}}));
   EXPECT_EQ(sharding_of(1).mesh->axes[0].name, "z");

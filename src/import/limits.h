@@ -20,6 +20,9 @@ inline constexpr int64_t kMaxTableEntries = int64_t{1} << 24;
 // they are defined and once for each use.
 inline constexpr int64_t kMaxOps = int64_t{1} << 21;
 inline constexpr int64_t kMaxValues = int64_t{1} << 24;
+// Beyond them, a program is still read if sharing equal calls leaves only so many ops and values.
+// That keeps a refusal quick.
+inline constexpr int64_t kMaxValuesOnceShared = int64_t{1} << 18;
 // Memory for the attributes, types and names of the inlined program, without its constants.
 inline constexpr int64_t kMaxDescriptionBytes = kGiB;
 

@@ -14,6 +14,7 @@ bool AllZero(IntSpan list) {
 }  // namespace
 
 Values Remap(ValueSpan values, const ValueMap& map) {
+  if (map.empty()) return {values.begin(), values.end()};
   Values mapped;
   mapped.reserve(values.size());
   for (Value* value : values) {
@@ -37,6 +38,13 @@ Block Clone(const Block& block, ValueMap& map) {
 Block Clone(const Block& block) {
   ValueMap map;
   return Clone(block, map);
+}
+
+std::unique_ptr<Op> CloneOnto(const Op& op, Values operands, std::span<const Type> types) {
+  auto copy = std::make_unique<Op>(op.kind, std::move(operands), types, op.attributes);
+  for (const Block& region : op.regions) copy->regions.push_back(Clone(region));
+  copy->location = op.location;
+  return copy;
 }
 
 Block Combiner(OpKind kind, ElementType element) {
@@ -83,7 +91,7 @@ Values Builder::Inline(const Block& block, ValueSpan arguments) {
 
 Value* Builder::Constant(Literal literal) {
   const Type type = literal.type();
-  return AddOne(OpKind::kConstant, {}, type, {{"value", std::move(literal)}});
+  return AddOne(OpKind::kConstant, {}, type, {{attr::kValue, std::move(literal)}});
 }
 
 Value* Builder::Splat(const Type& type, double value) {
@@ -91,17 +99,21 @@ Value* Builder::Splat(const Type& type, double value) {
   return Convert(Constant(Literal::Of(type.WithElement(ElementType::kF32), value)), type.element);
 }
 
+Value* Builder::Integer(const Type& type, int64_t value) {
+  return Constant(Literal::OfBits(type, value & (~uint64_t{0} >> (64 - BitWidth(type.element)))));
+}
+
 Value* Builder::Iota(const Type& type, int64_t dimension) {
-  return AddOne(OpKind::kIota, {}, type, {{"iota_dimension", dimension}});
+  return AddOne(OpKind::kIota, {}, type, {{attr::kIotaDimension, dimension}});
 }
 
 Value* Builder::Unary(OpKind kind, Value* x) { return AddOne(kind, {x}, x->type); }
 
 Value* Builder::Binary(OpKind kind, Value* x, Value* y) { return AddOne(kind, {x, y}, x->type); }
 
-Value* Builder::Compare(const char* direction, Value* x, Value* y) {
+Value* Builder::Compare(Direction direction, Value* x, Value* y) {
   return AddOne(OpKind::kCompare, {x, y}, x->type.WithElement(ElementType::kBool),
-                {{"compare_type", "NOTYPE"}, {"comparison_direction", direction}});
+                {{attr::kCompareType, FloatOrder::kPartial}, {attr::kComparisonDirection, direction}});
 }
 
 Value* Builder::Select(Value* condition, Value* if_true, Value* if_false) {
@@ -126,18 +138,18 @@ Value* Builder::Reshape(Value* x, Ints dims) {
 Value* Builder::Broadcast(Value* x, Ints dims, Ints mapping) {
   if (x->type.dims == dims && mapping == Sequence(x->type.rank())) return x;
   return AddOne(OpKind::kBroadcastInDim, {x}, x->type.WithDims(std::move(dims)),
-                {{"broadcast_dimensions", std::move(mapping)}});
+                {{attr::kBroadcastDimensions, std::move(mapping)}});
 }
 
 Value* Builder::Transpose(Value* x, Ints permutation) {
   if (std::ranges::is_sorted(permutation)) return x;
   const Type type = x->type.WithDims(Pick(x->type.dims, permutation));
-  return AddOne(OpKind::kTranspose, {x}, type, {{"permutation", std::move(permutation)}});
+  return AddOne(OpKind::kTranspose, {x}, type, {{attr::kPermutation, std::move(permutation)}});
 }
 
 Value* Builder::Reverse(Value* x, Ints dimensions) {
   if (dimensions.empty()) return x;
-  return AddOne(OpKind::kReverse, {x}, x->type, {{"dimensions", std::move(dimensions)}});
+  return AddOne(OpKind::kReverse, {x}, x->type, {{attr::kDimensions, std::move(dimensions)}});
 }
 
 Value* Builder::Slice(Value* x, Ints starts, Ints limits, Ints strides) {
@@ -146,9 +158,9 @@ Value* Builder::Slice(Value* x, Ints starts, Ints limits, Ints strides) {
   for (int d = 0; d < type.rank(); ++d) type.dims[d] = CeilDiv(limits[d] - starts[d], strides[d]);
   if (type == x->type) return x;
   return AddOne(OpKind::kSlice, {x}, type,
-                {{"limit_indices", std::move(limits)},
-                 {"start_indices", std::move(starts)},
-                 {"strides", std::move(strides)}});
+                {{attr::kLimitIndices, std::move(limits)},
+                 {attr::kStartIndices, std::move(starts)},
+                 {attr::kStrides, std::move(strides)}});
 }
 
 Value* Builder::SliceInDim(Value* x, int64_t dimension, int64_t start, int64_t limit) {
@@ -167,9 +179,9 @@ Value* Builder::Pad(Value* x, Value* fill, Ints low, Ints high, Ints interior) {
     type.dims[d] += low[d] + high[d] + (std::max<int64_t>(type.dims[d] - 1, 0) * interior[d]);
   }
   return AddOne(OpKind::kPad, {x, fill}, type,
-                {{"edge_padding_high", std::move(high)},
-                 {"edge_padding_low", std::move(low)},
-                 {"interior_padding", std::move(interior)}});
+                {{attr::kEdgePaddingHigh, std::move(high)},
+                 {attr::kEdgePaddingLow, std::move(low)},
+                 {attr::kInteriorPadding, std::move(interior)}});
 }
 
 Value* Builder::Concatenate(Values parts, int64_t dimension) {
@@ -177,7 +189,7 @@ Value* Builder::Concatenate(Values parts, int64_t dimension) {
   Type type = parts[0]->type;
   type.dims[dimension] = 0;
   for (const Value* part : parts) type.dims[dimension] += part->type.dims[dimension];
-  return AddOne(OpKind::kConcatenate, std::move(parts), type, {{"dimension", dimension}});
+  return AddOne(OpKind::kConcatenate, std::move(parts), type, {{attr::kDimension, dimension}});
 }
 
 Value* Builder::DynamicSlice(Value* x, ValueSpan starts, Ints sizes) {
@@ -186,7 +198,7 @@ Value* Builder::DynamicSlice(Value* x, ValueSpan starts, Ints sizes) {
   operands.insert(operands.end(), starts.begin(), starts.end());
   const Type type = x->type.WithDims(sizes);
   return AddOne(OpKind::kDynamicSlice, std::move(operands), type,
-                {{"slice_sizes", std::move(sizes)}});
+                {{attr::kSliceSizes, std::move(sizes)}});
 }
 
 Value* Builder::DynamicUpdateSlice(Value* x, Value* update, ValueSpan starts) {
@@ -200,7 +212,7 @@ Value* Builder::Reduce(Value* x, Value* init, Ints dimensions, Block combiner) {
   const Type type = init->type.WithDims(Pick(x->type.dims, Complement(x->type.rank(), dimensions)));
   std::vector<Block> regions;
   regions.push_back(std::move(combiner));
-  return Add(OpKind::kReduce, {x, init}, {&type, 1}, {{"dimensions", std::move(dimensions)}},
+  return Add(OpKind::kReduce, {x, init}, {&type, 1}, {{attr::kDimensions, std::move(dimensions)}},
              std::move(regions))[0];
 }
 

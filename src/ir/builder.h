@@ -18,6 +18,9 @@ Values Remap(ValueSpan values, const ValueMap& map);
 Block Clone(const Block& block, ValueMap& map);
 Block Clone(const Block& block);
 
+// A copy of the op, with its regions, on other operands and with other results.
+std::unique_ptr<Op> CloneOnto(const Op& op, Values operands, std::span<const Type> types);
+
 // A region that applies a binary op to two scalars.
 Block Combiner(OpKind kind, ElementType element);
 
@@ -46,11 +49,12 @@ class Builder {
   Value* Constant(Literal literal);
   // Every element is `value`.
   Value* Splat(const Type& type, double value);
+  // A scalar or a tensor of an integer type, with the low bits of `value`.
+  Value* Integer(const Type& type, int64_t value);
   Value* Iota(const Type& type, int64_t dimension);
   Value* Unary(OpKind kind, Value* x);
   Value* Binary(OpKind kind, Value* x, Value* y);
-  // `direction` is "EQ", "NE", "LT", "LE", "GT" or "GE".
-  Value* Compare(const char* direction, Value* x, Value* y);
+  Value* Compare(Direction direction, Value* x, Value* y);
   Value* Select(Value* condition, Value* if_true, Value* if_false);
   Value* Convert(Value* x, ElementType element);
   Value* Bitcast(Value* x, ElementType element);  // Between types of one width.

@@ -9,9 +9,9 @@ namespace keel::ir {
 // left operand, then those of the right.
 struct DotSide {
   DotSide(const Op& op, int operand)
-      : batch(op.List(operand == 0 ? "lhs_batching_dimensions" : "rhs_batching_dimensions")),
+      : batch(op.Get(operand == 0 ? attr::kLhsBatchingDimensions : attr::kRhsBatchingDimensions)),
         contracting(
-            op.List(operand == 0 ? "lhs_contracting_dimensions" : "rhs_contracting_dimensions")),
+            op.Get(operand == 0 ? attr::kLhsContractingDimensions : attr::kRhsContractingDimensions)),
         free(Complement(op.operand_type(operand).rank(), Join(batch, contracting))) {}
 
   Ints batch;
@@ -22,13 +22,13 @@ struct DotSide {
 // Each list is a permutation that leads to the canonical layout.
 struct ConvolutionDims {
   explicit ConvolutionDims(const Op& op)
-      : input(Join(Ints{op.Int("input_batch_dimension")}, op.List("input_spatial_dimensions"),
-                   Ints{op.Int("input_feature_dimension")})),
-        kernel(Join(op.List("kernel_spatial_dimensions"),
-                    Ints{op.Int("kernel_input_feature_dimension"),
-                         op.Int("kernel_output_feature_dimension")})),
-        output(Join(Ints{op.Int("output_batch_dimension")}, op.List("output_spatial_dimensions"),
-                    Ints{op.Int("output_feature_dimension")})) {}
+      : input(Join(Ints{op.Get(attr::kInputBatchDimension)}, op.Get(attr::kInputSpatialDimensions),
+                   Ints{op.Get(attr::kInputFeatureDimension)})),
+        kernel(Join(op.Get(attr::kKernelSpatialDimensions),
+                    Ints{op.Get(attr::kKernelInputFeatureDimension),
+                         op.Get(attr::kKernelOutputFeatureDimension)})),
+        output(Join(Ints{op.Get(attr::kOutputBatchDimension)}, op.Get(attr::kOutputSpatialDimensions),
+                    Ints{op.Get(attr::kOutputFeatureDimension)})) {}
 
   Ints input;   // Batch, space, feature.
   Ints kernel;  // Space, input feature, output feature.

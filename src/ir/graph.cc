@@ -3,6 +3,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "base/status.h"
 #include "ir/op_def.h"
+#include <algorithm>
 
 namespace keel::ir {
 namespace {
@@ -42,33 +43,36 @@ Op::Op(OpKind kind, Values operands, std::span<const Type> result_types, Attribu
   }
 }
 
-const Attribute* Op::Find(std::string_view name) const {
-  for (const NamedAttribute& attribute : attributes) {
-    if (attribute.name == name) return &attribute.value;
-  }
-  return nullptr;
+const Attribute* Op::Find(const AttributeSpec& key) const {
+  const auto found = std::ranges::find(attributes, key.name, &NamedAttribute::name);
+  return found == attributes.end() ? nullptr : &found->value;
 }
 
-void Op::Set(std::string_view name, Attribute value) {
-  for (NamedAttribute& attribute : attributes) {
-    if (attribute.name == name) {
-      attribute.value = std::move(value);
-      return;
-    }
-  }
-  attributes.push_back({name, std::move(value)});
+void Op::Put(NamedAttribute attribute) {
+  const auto found = std::ranges::find(attributes, attribute.name, &NamedAttribute::name);
+  if (found == attributes.end()) return attributes.push_back(std::move(attribute));
+  *found = std::move(attribute);
 }
 
-const Attribute& Op::Require(std::string_view name) const {
-  const Attribute* attribute = Find(name);
+void Op::Remove(const AttributeSpec& key) {
+  std::erase_if(attributes, [&](const NamedAttribute& each) { return each.name == key.name; });
+}
+
+const Attribute& Op::Require(const AttributeSpec& key) const {
+  const Attribute* attribute = Find(key);
   KEEL_CHECK(attribute != nullptr);
   return *attribute;
 }
 
-std::string Op::Describe() const { return absl::StrCat(DefOf(kind).name, At(location)); }
+std::string Op::Describe() const { return absl::StrCat(NameForUsers(kind), At(location)); }
 
 const Literal* AsConstant(const Value* value) {
-  return IsResultOf(value, OpKind::kConstant) ? &value->op->Get<Literal>("value") : nullptr;
+  return IsResultOf(value, OpKind::kConstant) ? &value->op->Get(attr::kValue) : nullptr;
+}
+
+const Literal* AsSplat(const Value* value) {
+  const Literal* literal = AsConstant(value);
+  return literal != nullptr && literal->is_splat() ? literal : nullptr;
 }
 
 std::vector<Type> TypesOf(ValueSpan values) {

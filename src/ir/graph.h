@@ -1,7 +1,7 @@
 // The program: blocks of ops in SSA form, each op after the ones that it uses.
 //
 // There are no functions and no tuples; the reader inlines and flattens them. The regions of
-// while and case may use values of enclosing blocks. Passes build a new block from an old one, so
+// while and case may use values of enclosing blocks. A pass goes through a whole block, so
 // values keep no list of their users. Nothing may recurse on a chain of ops, only on nesting.
 #pragma once
 
@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "ir/attribute.h"
+#include "ir/attribute_keys.h"
 #include "ir/op_kind.h"
 #include "ir/type.h"
 
@@ -71,23 +71,25 @@ struct Op {
   const Type& type() const { return results[0].type; }
   const Type& operand_type(int index) const { return operands[index]->type; }
 
-  const Attribute* Find(std::string_view name) const;
-  void Set(std::string_view name, Attribute value);
-
-  // These need the attribute to exist, which the verifier ensures for those of the OpDef.
+  // Null if the op lacks it.
+  const Attribute* Find(const AttributeSpec& key) const;
+  // The verifier ensures that those of the OpDef exist.
   template <typename T>
-  const T& Get(std::string_view name) const {
-    return std::get<T>(Require(name));
+  const T& Get(Key<T> key) const {
+    return std::get<T>(Require(key));
   }
-  int64_t Int(std::string_view name) const { return Get<int64_t>(name); }
-  const Ints& List(std::string_view name) const { return Get<Ints>(name); }
-  const std::string& Text(std::string_view name) const { return Get<std::string>(name); }
+  template <typename T>
+  void Set(Key<T> key, std::type_identity_t<T> value) {
+    Put({key, std::move(value)});
+  }
+  void Remove(const AttributeSpec& key);
 
   // "dot_general at train.py:12"
   std::string Describe() const;
 
  private:
-  const Attribute& Require(std::string_view name) const;
+  const Attribute& Require(const AttributeSpec& key) const;
+  void Put(NamedAttribute attribute);
 };
 
 // What the program says of one of its parameters.
@@ -118,6 +120,8 @@ struct Module {
 
 // The literal of a value that a constant op defines; otherwise null.
 const Literal* AsConstant(const Value* value);
+// The same, if all its elements are equal.
+const Literal* AsSplat(const Value* value);
 inline bool IsResultOf(const Value* value, OpKind kind) {
   return value->op != nullptr && value->op->kind == kind;
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ir/ops/parts.h"
+#include <algorithm>
 
 namespace keel::ir {
 namespace {
@@ -23,30 +24,42 @@ const Table& AllOps() {
   return table;
 }
 
-bool IsKeelsOwn(OpKind kind) {
-  return kind == OpKind::kCumulative || kind == OpKind::kSortedOrder ||
-         kind == OpKind::kDeviceIndex || kind == OpKind::kUninitialized;
-}
-
 }  // namespace
 
 const OpDef& DefOf(OpKind kind) { return *AllOps()[static_cast<size_t>(kind)]; }
 
+const char* NameForUsers(OpKind kind) {
+  using enum OpKind;
+  if (kind == kMatmul) kind = kDotGeneral;
+  if (kind == kChannelsLastConvolution || kind == kKernelGradient) kind = kConvolution;
+  if (kind == kScatterToSelected) kind = kSelectAndScatter;
+  return DefOf(kind).name;
+}
+
 const OpDef* FindOpDef(std::string_view name) {
   for (const OpDef* def : AllOps()) {
-    if (name == def->name && !IsKeelsOwn(def->kind)) return def;
+    if (name == def->name && !def->is_own) return def;
   }
   return nullptr;
 }
 
 bool HasSideEffect(const Op& op) {
-  if (op.kind == OpKind::kCustomCall) return op.Int("has_side_effect") != 0;
+  if (op.kind == OpKind::kCustomCall) return op.Get(attr::kHasSideEffect) != 0;
   for (const Block& region : op.regions) {
     for (const auto& inner : region.ops) {
       if (HasSideEffect(*inner)) return true;
     }
   }
   return false;
+}
+
+bool IsMovable(const Op& op) {
+  if (op.kind == OpKind::kCustomCall) return !HasSideEffect(op);
+  return !IsCollective(op.kind) && op.kind != OpKind::kOptimizationBarrier &&
+         std::ranges::all_of(op.regions, [](const Block& region) {
+           return std::ranges::all_of(region.ops,
+                                      [](const auto& inner) { return IsMovable(*inner); });
+         });
 }
 
 bool IsCollective(OpKind kind) {

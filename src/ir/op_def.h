@@ -17,11 +17,6 @@ struct Element;
 struct Position;
 class ExprBuilder;
 
-struct AttributeSpec {
-  const char* name;
-  AttributeKind kind;
-};
-
 // What computing one element costs, which decides whether fusion may repeat it.
 enum class Cost : uint8_t {
   kFree,  // Only index arithmetic.
@@ -37,7 +32,7 @@ struct OpDef {
   int operands = kAnyCount;
   int results = 1;
   int regions = 0;
-  // An op has exactly these, in any order. The reader fills in defaults.
+  // An op has exactly these, in any order, and before partitioning perhaps a sharding.
   std::span<const AttributeSpec> attributes;
   // Runs once the counts and the kinds of attributes are known to be right.
   absl::Status (*check)(const Op&) = nullptr;
@@ -50,17 +45,23 @@ struct OpDef {
   // Any other: the result's element at a position, from elements of the operands that it asks for.
   Element (*expand)(Expansion&, const Op&, const Position&) = nullptr;
   Cost cost = Cost::kCheap;
+  bool is_own = false;  // Not StableHLO's: only Keel's passes make it.
 
   bool is_elementwise() const { return compute != nullptr; }
   bool is_fusable() const { return compute != nullptr || expand != nullptr; }
 };
 
 const OpDef& DefOf(OpKind kind);
+// That of the op which the user wrote, if this is a lowered form of it.
+const char* NameForUsers(OpKind kind);
 // By StableHLO's name without the dialect. Null for an unknown name or an op of Keel's own.
 const OpDef* FindOpDef(std::string_view name);
 
 // Whether the op, or one within it, must run even if nothing uses its results.
 bool HasSideEffect(const Op& op);
+// Whether running it more or less often shows only in the time. A barrier exists to keep equal
+// computations apart, and a collective must meet its peers.
+bool IsMovable(const Op& op);
 bool IsCollective(OpKind kind);
 
 }  // namespace keel::ir

@@ -22,11 +22,11 @@ enum class OpKind : uint8_t {
   // ops/indexing.cc
   kDynamicSlice, kDynamicUpdateSlice, kGather, kScatter,
   // ops/reduction.cc
-  kCumulative, kReduce, kReduceWindow, kSelectAndScatter,
+  kCumulative, kReduce, kReduceWindow, kScatterToSelected, kSelectAndScatter,
   // ops/ordering.cc
   kSort, kSortedOrder, kTopK,
   // ops/contraction.cc
-  kConvolution, kDotGeneral, kFft,
+  kChannelsLastConvolution, kConvolution, kDotGeneral, kFft, kKernelGradient, kMatmul,
   // ops/control.cc
   kAfterAll, kCase, kCustomCall, kOptimizationBarrier, kUninitialized, kWhile,
   // ops/distribution.cc

@@ -3,22 +3,42 @@
 #include "absl/container/flat_hash_map.h"
 #include "base/status.h"
 #include "ir/op_def.h"
+#include <bit>
+#include "absl/strings/str_format.h"
+#include "base/text.h"
 
 namespace keel::ir {
 namespace {
 
-std::string Show(const Attribute& attribute) {
-  if (const auto* number = std::get_if<int64_t>(&attribute)) return Cat(*number);
-  if (const auto* list = std::get_if<Ints>(&attribute)) return ToString(*list);
-  if (const auto* text = std::get_if<std::string>(&attribute)) return *text;
-  if (const auto* rows = std::get_if<IntRows>(&attribute)) {
-    std::string text;
-    for (const Ints& row : *rows) text += ToString(row);
-    return Cat("[", text, "]");
-  }
-  const auto* literal = std::get_if<Literal>(&attribute);
-  if (literal != nullptr && literal->is_splat()) return Cat("0x", absl::Hex(literal->Bits(0)));
-  return "...";
+std::string Show(const Literal& literal) {
+  if (!literal.is_splat()) return "...";
+  const ElementType type = literal.type().element;
+  const uint64_t bits = literal.Bits(0);
+  if (type == ElementType::kBool || IsSigned(type)) return Cat(literal.Int(0));
+  if (IsUnsigned(type)) return Cat(bits);
+  if (type == ElementType::kF32)
+    return absl::StrFormat("%.9g", std::bit_cast<float>(static_cast<uint32_t>(bits)));
+  if (type == ElementType::kF64) return absl::StrFormat("%.17g", std::bit_cast<double>(bits));
+  return Cat("0x", absl::Hex(bits), IsComplex(type) ? Cat("+0x", absl::Hex(literal.Bits(0, 1)), "i") : "");
+}
+
+std::string Show(const IntRows& rows) {
+  std::string text;
+  for (const Ints& row : rows) text += ToString(row);
+  return Cat("[", text, "]");
+}
+
+std::string ShowAttribute(const Attribute& attribute) {
+  return std::visit(
+      []<typename T>(const T& value) -> std::string {
+        if constexpr (std::is_enum_v<T>) return NamesOf(value)[static_cast<size_t>(value)];
+        if constexpr (std::is_same_v<T, int64_t>) return Cat(value);
+        if constexpr (std::is_same_v<T, std::string>) return Printable(value);
+        if constexpr (std::is_same_v<T, Ints>) return ToString(value);
+        if constexpr (std::is_same_v<T, IntRows> || std::is_same_v<T, Literal>) return Show(value);
+        return "...";
+      },
+      attribute);
 }
 
 class Printer {
@@ -29,7 +49,7 @@ class Printer {
       const std::string results = Names(ResultsOf(*op), true);
       std::string attributes;
       for (const auto& [name, value] : op->attributes)
-        attributes += Cat(" ", name, "=", Show(value));
+        attributes += Cat(" ", name, "=", ShowAttribute(value));
       Line(indent, results, " = ", DefOf(op->kind).name, "(", Names(op->operands), ")", attributes);
       for (const Block& region : op->regions) PrintBlock(region, indent + "    ");
     }

@@ -12,13 +12,13 @@ Slicing::Slicing(const Op& op) {
   operand = op.operands[0];
   indices = op.operands[count];
   slices = gather ? op.result() : op.operands[count + 1];
-  window_dims = op.List(gather ? "offset_dims" : "update_window_dims");
-  collapsed_dims = op.List(gather ? "collapsed_slice_dims" : "inserted_window_dims");
-  operand_batching = op.List(gather ? "operand_batching_dims" : "input_batching_dims");
+  window_dims = op.Get(gather ? attr::kOffsetDims : attr::kUpdateWindowDims);
+  collapsed_dims = op.Get(gather ? attr::kCollapsedSliceDims : attr::kInsertedWindowDims);
+  operand_batching = op.Get(gather ? attr::kOperandBatchingDims : attr::kInputBatchingDims);
   indices_batching =
-      op.List(gather ? "start_indices_batching_dims" : "scatter_indices_batching_dims");
-  start_map = op.List(gather ? "start_index_map" : "scatter_dims_to_operand_dims");
-  vector_dim = op.Int("index_vector_dim");
+      op.Get(gather ? attr::kStartIndicesBatchingDims : attr::kScatterIndicesBatchingDims);
+  start_map = op.Get(gather ? attr::kStartIndexMap : attr::kScatterDimsToOperandDims);
+  vector_dim = op.Get(attr::kIndexVectorDim);
 }
 
 Ints Slicing::OperandWindowDims() const {

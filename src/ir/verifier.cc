@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "ir/ops/parts.h"
+#include <algorithm>
 
 namespace keel::ir {
 namespace {
@@ -32,15 +33,19 @@ absl::Status CheckOp(const Op& op) {
   for (const Value* operand : op.operands) KEEL_RETURN_IF_ERROR(CheckShape(operand->type));
   for (const Value& result : op.results) KEEL_RETURN_IF_ERROR(CheckShape(result.type));
   for (const AttributeSpec& spec : def.attributes) {
-    const Attribute* attribute = op.Find(spec.name);
-    KEEL_REQUIRE(attribute != nullptr && attribute->index() == static_cast<size_t>(spec.kind),
+    const Attribute* attribute = op.Find(spec);
+    KEEL_REQUIRE(attribute != nullptr && attribute->index() == spec.kind,
                  "the attribute ", spec.name, " is missing or of the wrong kind");
+  }
+  for (const auto& [name, value] : op.attributes) {
+    KEEL_REQUIRE(name == attr::kSharding.name ||
+                     std::ranges::count(def.attributes, name, &AttributeSpec::name) == 1,
+                 "the attribute ", name, " is not declared");
   }
   return def.check(op);
 }
 
 absl::Status VerifyBlock(const Block& block, Scope& scope, int depth) {
-  KEEL_REQUIRE(depth <= kMaxNesting, "regions are nested more than ", kMaxNesting, " deep");
   for (const auto& argument : block.arguments) {
     KEEL_RETURN_IF_ERROR(CheckShape(argument->type));
     scope.insert(argument.get());
@@ -69,6 +74,13 @@ absl::Status VerifyBlock(const Block& block, Scope& scope, int depth) {
   return absl::OkStatus();
 }
 
+bool NestsWithin(const Block& block, int levels) {
+  return levels >= 0 && std::ranges::all_of(block.ops, [&](const auto& op) {
+           return std::ranges::all_of(
+               op->regions, [&](const Block& region) { return NestsWithin(region, levels - 1); });
+         });
+}
+
 absl::Status CheckDonations(const Module& module) {
   std::vector<bool> taken(module.results.size());
   for (size_t i = 0; i < module.parameters.size(); ++i) {
@@ -89,11 +101,17 @@ absl::Status VerifyOp(const Op& op) {
   return status.ok() ? status : Annotate(status, Cat(op.Describe(), " is invalid"));
 }
 
+absl::Status Verify(const Block& program) {
+  Scope scope;
+  return VerifyBlock(program, scope, 0);
+}
+
 absl::Status Verify(const Module& module) {
   KEEL_CHECK(module.parameters.size() == module.body.arguments.size());
   KEEL_CHECK(module.results.size() == module.body.results.size());
-  Scope scope;
-  KEEL_RETURN_IF_ERROR(VerifyBlock(module.body, scope, 0));
+  KEEL_REQUIRE(NestsWithin(module.body, kMaxNesting), "regions are nested more than ", kMaxNesting,
+               " deep");
+  KEEL_RETURN_IF_ERROR(Verify(module.body));
   return CheckDonations(module);
 }
 

@@ -10,7 +10,9 @@ namespace keel::ir {
 // and its source line.
 absl::Status VerifyOp(const Op& op);
 
-// Checks every op, that each value is defined before its use, and the donations.
+// Checks every op, and that each value is defined before its use.
+absl::Status Verify(const Block& program);
+// And the nesting and the donations.
 absl::Status Verify(const Module& module);
 
 }  // namespace keel::ir

@@ -1,15 +1,19 @@
 keel_layer(library
-  SOURCES block_sort.cc comparator_sort.cc convolution.cc custom_call.cc depthwise.cc
-          ffi/api.cc ffi/attributes.cc ffi/registry.cc fft.cc fft/line_pass.cc
-          fft/real_spectrum.cc fft/roots.cc fft/short_transform.cc gemm.cc key_sort.cc
-          matmul.cc patches.cc signal_filter.cc simd/dispatch.cc tiling.cc top_k.cc transpose.cc
-  USES keel_ir)
+  SOURCES transpose.cc
+          conv/convolution.cc conv/depthwise.cc conv/patches.cc conv/signal_filter.cc
+          ffi/api.cc ffi/attributes.cc ffi/custom_call.cc ffi/registry.cc
+          fft/fft.cc fft/line_pass.cc fft/real_spectrum.cc fft/roots.cc fft/short_transform.cc
+          matmul/gemm.cc matmul/matmul.cc matmul/tile_grid.cc
+          simd/dispatch.cc
+          sort/block_sort.cc sort/comparator_sort.cc sort/key_sort.cc sort/top_k.cc
+  USES keel_abi keel_runtime)
 
 # Compiles the inner loops for one instruction set. They ask for fused multiply-adds on purpose, and
 # their short copies must not become calls of memcpy.
 function(keel_simd_kernels isa table)
   add_library(keel_simd_${isa} OBJECT simd/kernels.cc)
-  target_include_directories(keel_simd_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  keel_show_headers(keel_simd_${isa} PRIVATE)
+  keel_see_headers(keel_simd_${isa} base)
   target_compile_definitions(keel_simd_${isa} PRIVATE KEEL_ISA=${isa} KEEL_ISA_KERNELS=${table})
   target_compile_options(keel_simd_${isa} PRIVATE -ffp-contract=fast -fno-builtin ${ARGN})
   if(KEEL_SANITIZE)
@@ -25,6 +29,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 keel_test(library
-  SOURCES convolution_test.cc custom_call_test.cc fft_test.cc matmul_test.cc sort_test.cc
-          testing.cc transpose_test.cc
+  SOURCES testing.cc transpose_test.cc
+          conv/convolution_test.cc
+          ffi/custom_call_test.cc
+          fft/fft_test.cc
+          matmul/matmul_test.cc
+          sort/sort_test.cc
   USES keel_library ffi_headers)

@@ -9,15 +9,14 @@
 
 #include "absl/status/status.h"
 #include "base/arithmetic.h"
-#include "runtime/kernel.h"
+#include "runtime/plan/kernel.h"
+#include "base/cost_model.h"
 
 namespace keel::library {
 
 using Phase = std::shared_ptr<const runtime::Kernel>;
 using runtime::KernelCall;
 
-// Less work than this is not worth handing to another thread.
-inline constexpr int64_t kChunkNanoseconds = 40'000;
 
 // `run(call, chunk)` cannot fail.
 template <typename Function>
@@ -67,7 +66,7 @@ struct Cut {
   }
   // Pieces that make good chunks, if each of the `total` items takes that long.
   static Cut IntoChunks(int64_t total, double item_nanoseconds) {
-    return Evenly(total, static_cast<int64_t>(2 * kChunkNanoseconds / item_nanoseconds));
+    return Evenly(total, static_cast<int64_t>(2 * cost::kRoutineChunk / item_nanoseconds));
   }
 
   int64_t count() const { return CeilDiv(total, step); }

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/kernel.h"
+#include "runtime/plan/kernel.h"
 
 namespace keel::library {
 

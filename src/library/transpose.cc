@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "library/phase.h"
 #include "library/simd/kernels.h"
+#include "base/cost_model.h"
 
 namespace keel::library {
 namespace {
@@ -16,7 +17,6 @@ namespace {
 constexpr int64_t kTileBytes = 16 * kKiB;
 constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kMaxVectorisedBytes = 16;
-constexpr double kByteNanoseconds = 0.1;
 
 // Strides are in bytes.
 struct Axis {
@@ -132,7 +132,7 @@ Routine Transpose(const ir::Type& input, ir::IntSpan permutation) {
   const Cut columns = {m.columns.size, entries / std::min(rows.step, m.rows.size)};
   const int64_t matrices = input.bytes() / (m.rows.size * m.columns.size * m.entry_bytes);
   const int64_t tile_count = matrices * rows.count() * columns.count() * bytes.count();
-  const double nanoseconds = (static_cast<double>(input.bytes()) * kByteNanoseconds) +
+  const double nanoseconds = (static_cast<double>(input.bytes()) * cost::kTransposeByte) +
                              (20 * static_cast<double>(tile_count));
   const Cut tiles = Cut::IntoChunks(tile_count, nanoseconds / static_cast<double>(tile_count));
   const auto run = [=](const KernelCall& call, int64_t chunk) {

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/settings.h"
-#include "runtime/network.h"
+#include "runtime/collective/network.h"
 
 namespace keel::net {
 

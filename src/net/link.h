@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "runtime/network.h"
+#include "runtime/collective/network.h"
 
 namespace gloo {
 class Context;

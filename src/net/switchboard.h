@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/network.h"
+#include "runtime/collective/network.h"
 
 namespace gloo {
 class Context;

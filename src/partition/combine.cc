@@ -22,7 +22,7 @@ constexpr size_t kMaxBatches = 8;
 bool Matches(const ir::Op& a, const ir::Op& b) {
   return a.type().element == b.type().element &&
          CombinerKind(a.regions[0]) == CombinerKind(b.regions[0]) &&
-         a.Get<ir::IntRows>("replica_groups") == b.Get<ir::IntRows>("replica_groups");
+         a.Get(ir::attr::kReplicaGroups) == b.Get(ir::attr::kReplicaGroups);
 }
 
 // Holds all_reduces back, with the small ops that use them, until something needs their results.

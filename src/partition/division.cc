@@ -65,7 +65,7 @@ void IndexShortSlices(const ir::Op& op, ir::FactorRule& rule) {
   for (int d = 0; d < op.type().rank(); ++d) {
     const int64_t size = op.operand_type(0).dims[d];
     const int64_t length = op.type().dims[d];
-    if (length == 0 || length > size / kShortSliceRatio || op.List("strides")[d] != 1) {
+    if (length == 0 || length > size / kShortSliceRatio || op.Get(ir::attr::kStrides)[d] != 1) {
       continue;
     }
     rule.operands[0][d] = {rule.Add(size, Kind::kIndexed)};

@@ -20,11 +20,11 @@ struct IdRange {
 };
 
 absl::StatusOr<Mode> ModeOf(const ir::Op& op) {
-  const bool has_channel = op.Int("channel_id") > 0;
-  if (op.Find("use_global_device_ids") == nullptr) {
+  const bool has_channel = op.Get(ir::attr::kChannelId) > 0;
+  if (op.Find(ir::attr::kUseGlobalDeviceIds) == nullptr) {
     return has_channel ? Mode::kCrossPartition : Mode::kCrossReplica;
   }
-  if (op.Int("use_global_device_ids") == 0) {
+  if (op.Get(ir::attr::kUseGlobalDeviceIds) == 0) {
     return has_channel ? Mode::kCrossBoth : Mode::kCrossReplica;
   }
   if (!has_channel) return InvalidArgument("use_global_device_ids needs a channel_id above 0");
@@ -101,13 +101,13 @@ IntRows ToDeviceIndexes(IntRows rows, Mode mode, const Devices& devices) {
 }
 
 absl::Status CheckGroupSize(const ir::Op& op, int64_t members) {
-  if (op.kind == OpKind::kAllToAll && op.Int("split_count") != members) {
-    return InvalidArgument("its split_count is ", op.Int("split_count"), ", but its groups have ",
+  if (op.kind == OpKind::kAllToAll && op.Get(ir::attr::kSplitCount) != members) {
+    return InvalidArgument("its split_count is ", op.Get(ir::attr::kSplitCount), ", but its groups have ",
                            members, " members");
   }
   const bool gathers = op.kind == OpKind::kAllGather;
   if (!gathers && op.kind != OpKind::kReduceScatter) return absl::OkStatus();
-  const int64_t dim = op.Int(gathers ? "all_gather_dim" : "scatter_dimension");
+  const int64_t dim = op.Get(gathers ? ir::attr::kAllGatherDim : ir::attr::kScatterDimension);
   for (size_t i = 0; i < op.operands.size(); ++i) {
     const ir::Type& operand = op.operands[i]->type;
     const ir::Type& result = op.results[i].type;
@@ -124,14 +124,14 @@ absl::Status Resolve(ir::Op& op, const Devices& devices) {
   KEEL_ASSIGN(const Mode mode, ModeOf(op));
   const IdRange range = RangeOf(mode, devices);
   const bool has_pairs = op.kind == OpKind::kCollectivePermute;
-  const char* name = has_pairs ? "source_target_pairs" : "replica_groups";
-  IntRows rows = op.Get<IntRows>(name);
+  const auto name = has_pairs ? ir::attr::kSourceTargetPairs : ir::attr::kReplicaGroups;
+  IntRows rows = op.Get(name);
   KEEL_RETURN_IF_ERROR(has_pairs ? CheckPairs(rows, range) : CheckGroups(op.kind, rows, range));
   rows = ToDeviceIndexes(std::move(rows), mode, devices);
   if (!has_pairs) KEEL_RETURN_IF_ERROR(CheckGroupSize(op, std::ssize(rows[0])));
   op.Set(name, std::move(rows));
-  op.Set("channel_id", int64_t{1});
-  if (op.Find("use_global_device_ids") != nullptr) op.Set("use_global_device_ids", int64_t{1});
+  op.Set(ir::attr::kChannelId, int64_t{1});
+  if (op.Find(ir::attr::kUseGlobalDeviceIds) != nullptr) op.Set(ir::attr::kUseGlobalDeviceIds, int64_t{1});
   return absl::OkStatus();
 }
 
@@ -144,7 +144,7 @@ absl::Status ResolveGroups(ir::Op& op, const Devices& devices) {
 
 bool IsIdentity(const ir::Op& op, const Devices& devices) {
   const bool has_pairs = op.kind == OpKind::kCollectivePermute;
-  const auto& rows = op.Get<IntRows>(has_pairs ? "source_target_pairs" : "replica_groups");
+  const auto& rows = op.Get(has_pairs ? ir::attr::kSourceTargetPairs : ir::attr::kReplicaGroups);
   return std::ssize(rows) == devices.count() &&
          std::ranges::all_of(rows, [](const Ints& row) { return row.front() == row.back(); });
 }

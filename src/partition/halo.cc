@@ -32,32 +32,32 @@ int64_t Dilated(int64_t size, int64_t dilation) {
 }
 
 std::optional<Window> ConvolutionWindow(const ir::Op& op, int64_t dim) {
-  const ir::Ints& spatial = op.List("input_spatial_dimensions");
+  const ir::Ints& spatial = op.Get(ir::attr::kInputSpatialDimensions);
   const int64_t i = std::ranges::find(spatial, dim) - spatial.begin();
-  if (op.List("lhs_dilation")[i] != 1) return std::nullopt;
-  const int64_t taps = op.operand_type(1).dims[op.List("kernel_spatial_dimensions")[i]];
-  return Window{SaturatingMul(op.List("padding")[2 * i], -1), op.List("window_strides")[i],
-                Dilated(taps, op.List("rhs_dilation")[i]),
-                op.type().dims[op.List("output_spatial_dimensions")[i]], i};
+  if (op.Get(ir::attr::kLhsDilation)[i] != 1) return std::nullopt;
+  const int64_t taps = op.operand_type(1).dims[op.Get(ir::attr::kKernelSpatialDimensions)[i]];
+  return Window{SaturatingMul(op.Get(ir::attr::kPadding)[2 * i], -1), op.Get(ir::attr::kWindowStrides)[i],
+                Dilated(taps, op.Get(ir::attr::kRhsDilation)[i]),
+                op.type().dims[op.Get(ir::attr::kOutputSpatialDimensions)[i]], i};
 }
 
 std::optional<Window> WindowOf(const ir::Op& op, int operand, int64_t d) {
   if (op.kind == OpKind::kConvolution) return ConvolutionWindow(op, d);
   Window window = {.results = op.type().dims[d], .slot = d};
   if (op.kind == OpKind::kSlice) {
-    window.start = op.List("start_indices")[d];
-    window.stride = op.List("strides")[d];
+    window.start = op.Get(ir::attr::kStartIndices)[d];
+    window.stride = op.Get(ir::attr::kStrides)[d];
   } else if (op.kind == OpKind::kPad) {
-    if (op.List("interior_padding")[d] != 0) return std::nullopt;
-    window.start = SaturatingMul(op.List("edge_padding_low")[d], -1);
+    if (op.Get(ir::attr::kInteriorPadding)[d] != 0) return std::nullopt;
+    window.start = SaturatingMul(op.Get(ir::attr::kEdgePaddingLow)[d], -1);
   } else if (op.kind == OpKind::kConcatenate) {
     if (op.operands.size() > kMaxConcatenatedParts) return std::nullopt;
     for (int i = 0; i < operand; ++i) window.start -= op.operand_type(i).dims[d];
   } else if (op.kind == OpKind::kReduceWindow) {
-    if (op.List("base_dilations")[d] != 1) return std::nullopt;
-    window.start = SaturatingMul(op.List("padding")[2 * d], -1);
-    window.stride = op.List("window_strides")[d];
-    window.extent = Dilated(op.List("window_dimensions")[d], op.List("window_dilations")[d]);
+    if (op.Get(ir::attr::kBaseDilations)[d] != 1) return std::nullopt;
+    window.start = SaturatingMul(op.Get(ir::attr::kPadding)[2 * d], -1);
+    window.stride = op.Get(ir::attr::kWindowStrides)[d];
+    window.extent = Dilated(op.Get(ir::attr::kWindowDimensions)[d], op.Get(ir::attr::kWindowDilations)[d]);
   } else if (op.kind != OpKind::kReverse) {
     return std::nullopt;
   }
@@ -92,14 +92,14 @@ std::optional<Halo> HaloOf(const ir::Op& op, int operand, int64_t dim, int64_t c
 // The operand now holds exactly what the op reads.
 void RemoveMargins(ir::Op& local, const Halo& halo) {
   if (local.kind == OpKind::kSlice) {
-    SetEntry(local, "start_indices", halo.slot, 0);
-    SetEntry(local, "limit_indices", halo.slot, halo.length);
+    SetEntry(local, ir::attr::kStartIndices, halo.slot, 0);
+    SetEntry(local, ir::attr::kLimitIndices, halo.slot, halo.length);
   } else if (local.kind == OpKind::kPad) {
-    SetEntry(local, "edge_padding_low", halo.slot, 0);
-    SetEntry(local, "edge_padding_high", halo.slot, 0);
+    SetEntry(local, ir::attr::kEdgePaddingLow, halo.slot, 0);
+    SetEntry(local, ir::attr::kEdgePaddingHigh, halo.slot, 0);
   } else if (local.kind == OpKind::kConvolution || local.kind == OpKind::kReduceWindow) {
-    SetEntry(local, "padding", 2 * halo.slot, 0);
-    SetEntry(local, "padding", (2 * halo.slot) + 1, 0);
+    SetEntry(local, ir::attr::kPadding, 2 * halo.slot, 0);
+    SetEntry(local, ir::attr::kPadding, (2 * halo.slot) + 1, 0);
   }
 }
 

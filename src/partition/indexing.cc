@@ -68,8 +68,8 @@ class Localizer {
 
   Value* ShiftIndexVectors() {
     const bool is_gather = op_.kind == OpKind::kGather;
-    const ir::Ints& dims = op_.List(is_gather ? "start_index_map" : "scatter_dims_to_operand_dims");
-    const int64_t vector_dim = op_.Int("index_vector_dim");
+    const ir::Ints& dims = op_.Get(is_gather ? ir::attr::kStartIndexMap : ir::attr::kScatterDimsToOperandDims);
+    const int64_t vector_dim = op_.Get(ir::attr::kIndexVectorDim);
     Value*& indexes = local_.operands[local_.results.size()];
     indexes = Widened(indexes);
     if (vector_dim == indexes->type.rank()) {
@@ -84,7 +84,7 @@ class Localizer {
     }
     if (!is_gather) return nullptr;
     const ir::Ints& sizes = local_.type().dims;
-    const ir::Ints batch = ir::Complement(local_.type().rank(), op_.List("offset_dims"));
+    const ir::Ints batch = ir::Complement(local_.type().rank(), op_.Get(ir::attr::kOffsetDims));
     return builder_.Broadcast(builder_.Reshape(held_, ir::Pick(sizes, batch)), sizes, batch);
   }
 
@@ -94,7 +94,7 @@ class Localizer {
     const ir::Ints& sizes = local_.type().dims;
     for (int d = 0; d < std::ssize(sizes); ++d) {
       if (AxesOf(d).empty()) continue;
-      Value* start = is_static ? builder_.Index(op_.List("start_indices")[d])
+      Value* start = is_static ? builder_.Index(op_.Get(ir::attr::kStartIndices)[d])
                                : Widened(local_.operands[1 + d]);
       start = Relative(start, d, sizes[d]);
       local_.operands[0] = builder_.SliceBeyond(local_.operands[0], d, start, sizes[d],
@@ -102,8 +102,8 @@ class Localizer {
       Value* held = builder_.RunIsWithin(start, sizes[d], builder_.Index(ShardSize(d)));
       Require(builder_.Broadcast(held, sizes, {d}));
       if (!is_static) continue;
-      SetEntry(local_, "start_indices", d, 0);
-      SetEntry(local_, "limit_indices", d, sizes[d]);
+      SetEntry(local_, ir::attr::kStartIndices, d, 0);
+      SetEntry(local_, ir::attr::kLimitIndices, d, sizes[d]);
     }
   }
 

@@ -13,8 +13,8 @@ using ir::Value;
 using Kind = ir::Factor::Kind;
 
 // For a list of sizes of the first operand that spans its parallel dimensions.
-void ShrinkSizes(const Division& division, const char* name, ir::Op& local) {
-  ir::Ints sizes = local.List(name);
+void ShrinkSizes(const Division& division, ir::Key<ir::Ints> name, ir::Op& local) {
+  ir::Ints sizes = local.Get(name);
   for (int d = 0; d < std::ssize(sizes); ++d) {
     if (!division.AxesOf(0, d, Kind::kParallel).empty()) {
       sizes[d] = std::min(sizes[d], local.operand_type(0).dims[d]);
@@ -25,18 +25,18 @@ void ShrinkSizes(const Division& division, const char* name, ir::Op& local) {
 
 // With groups, the first factor of the result's features is the group.
 void ShrinkGroups(const Division& division, ir::Op& local) {
-  const ir::Ints& features = division.rule.results[0][local.Int("output_feature_dimension")];
+  const ir::Ints& features = division.rule.results[0][local.Get(ir::attr::kOutputFeatureDimension)];
   if (features.empty()) return;
-  for (const char* name : {"feature_group_count", "batch_group_count"}) {
-    const int64_t groups = local.Int(name);
+  for (const auto name : {ir::attr::kFeatureGroupCount, ir::attr::kBatchGroupCount}) {
+    const int64_t groups = local.Get(name);
     if (groups > 1) local.Set(name, groups / Count(division.factors[features[0]]));
   }
 }
 
 void ShrinkAttributes(const Division& division, ir::Op& local) {
-  if (local.kind == OpKind::kSlice) ShrinkSizes(division, "limit_indices", local);
+  if (local.kind == OpKind::kSlice) ShrinkSizes(division, ir::attr::kLimitIndices, local);
   if (local.kind == OpKind::kDynamicSlice || local.kind == OpKind::kGather) {
-    ShrinkSizes(division, "slice_sizes", local);
+    ShrinkSizes(division, ir::attr::kSliceSizes, local);
   }
   if (local.kind == OpKind::kConvolution) ShrinkGroups(division, local);
 }
@@ -91,7 +91,7 @@ ir::Values JoinByRegion(ShardBuilder& builder, ir::Op& local, const Axes& axes) 
     operands[count + i] = builder.Convert(operands[count + i], partial->type.element);
   }
   std::unique_ptr<ir::Op> join = CopyOnto(local, std::move(operands), ir::ResultTypes(local));
-  join->Set("dimensions", ir::Ints{0});
+  join->Set(ir::attr::kDimensions, ir::Ints{0});
   return builder.Insert(std::move(join));
 }
 
@@ -105,11 +105,11 @@ Value* Absent(ShardBuilder& builder, const ir::Type& type) {
 
 std::unique_ptr<ir::Op> CopyOnto(const ir::Op& op, ir::Values operands,
                                  std::span<const ir::Type> types) {
-  auto copy = std::make_unique<ir::Op>(op.kind, std::move(operands), types, op.attributes);
-  std::erase_if(copy->attributes, [](const auto& entry) { return entry.name == "sharding"; });
+  const bool is_control_flow = op.kind == OpKind::kWhile || op.kind == OpKind::kCase;
+  auto copy = is_control_flow ? std::make_unique<ir::Op>(op.kind, std::move(operands), types)
+                              : CloneOnto(op, std::move(operands), types);
+  copy->Remove(ir::attr::kSharding);
   copy->location = op.location;
-  if (op.kind == OpKind::kWhile || op.kind == OpKind::kCase) return copy;
-  for (const ir::Block& region : op.regions) copy->regions.push_back(ir::Clone(region));
   return copy;
 }
 
@@ -153,7 +153,7 @@ std::vector<Shard> RunDivided(ShardBuilder& builder, const ir::Op& op, const Div
 
 Value* LocalIota(ShardBuilder& builder, const ir::Op& op, const Placement& placement) {
   const ir::Type type = placement.ShardType(op.type());
-  const int64_t dim = op.Int("iota_dimension");
+  const int64_t dim = op.Get(ir::attr::kIotaDimension);
   if (placement.dims[dim].empty()) return builder.Iota(type, dim);
   const bool is_long = op.type().dims[dim] > INT32_MAX;
   Value* offset = builder.Offset(placement.dims[dim], type.dims[dim]);

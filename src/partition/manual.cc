@@ -35,14 +35,14 @@ absl::StatusOr<ManualPort> ResolvePort(Constraint constraint, const Axes& axes,
 }
 
 absl::StatusOr<ManualBoundary> Resolve(const ir::Op& op, const Axes& enclosing, Devices& devices) {
-  const auto& ins = op.Get<std::vector<ir::Sharding>>("in_shardings");
-  const auto& outs = op.Get<std::vector<ir::Sharding>>("out_shardings");
+  const auto& ins = op.Get(ir::attr::kInShardings);
+  const auto& outs = op.Get(ir::attr::kOutShardings);
   // Only the shardings say which mesh is meant. Without one, nothing enters or leaves.
   Axes axes;
   for (const auto* shardings : {&ins, &outs}) {
     for (const ir::Sharding& sharding : *shardings) {
       if (sharding.mesh->axes.empty() || !axes.empty()) continue;
-      KEEL_ASSIGN(axes, devices.Resolve(sharding.mesh, op.List("manual_axes")));
+      KEEL_ASSIGN(axes, devices.Resolve(sharding.mesh, op.Get(ir::attr::kManualAxes)));
     }
   }
   if (!Independent(axes, enclosing)) {

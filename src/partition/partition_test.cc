@@ -59,23 +59,23 @@ class PartitionTest : public ::testing::Test {
 
   Value* Matmul(Value* x, Value* y) {
     return builder_.AddOne(OpKind::kDotGeneral, {x, y}, F32({x->type.dims[0], y->type.dims[1]}),
-                           {{"lhs_batching_dimensions", Ints{}},
-                            {"rhs_batching_dimensions", Ints{}},
-                            {"lhs_contracting_dimensions", Ints{1}},
-                            {"rhs_contracting_dimensions", Ints{0}}});
+                           {{ir::attr::kLhsBatchingDimensions, Ints{}},
+                            {ir::attr::kRhsBatchingDimensions, Ints{}},
+                            {ir::attr::kLhsContractingDimensions, Ints{1}},
+                            {ir::attr::kRhsContractingDimensions, Ints{0}}});
   }
 
   void AllGather(IntRows groups, int64_t channel, int64_t global_ids, int64_t members) {
     Result(builder_.AddOne(OpKind::kAllGather, {Parameter({1})}, F32({members}),
-                           {{"all_gather_dim", int64_t{0}},
-                            {"channel_id", channel},
-                            {"replica_groups", std::move(groups)},
-                            {"use_global_device_ids", global_ids}}));
+                           {{ir::attr::kAllGatherDim, int64_t{0}},
+                            {ir::attr::kChannelId, channel},
+                            {ir::attr::kReplicaGroups, std::move(groups)},
+                            {ir::attr::kUseGlobalDeviceIds, global_ids}}));
   }
 
   void Permute(IntRows pairs, int64_t channel) {
     Result(builder_.AddOne(OpKind::kCollectivePermute, {Parameter({1})}, F32({1}),
-                           {{"channel_id", channel}, {"source_target_pairs", std::move(pairs)}}));
+                           {{ir::attr::kChannelId, channel}, {ir::attr::kSourceTargetPairs, std::move(pairs)}}));
   }
 
   // Doubles each shard.
@@ -85,9 +85,9 @@ class PartitionTest : public ::testing::Test {
     body[0].results = {ir::Builder(body[0]).Binary(OpKind::kAdd, own, own)};
     const std::vector<ir::Sharding> shardings = {sharding};
     return builder_.Add(OpKind::kManualComputation, {x}, {&x->type, 1},
-                        {{"in_shardings", shardings},
-                         {"out_shardings", shardings},
-                         {"manual_axes", std::move(axes)}},
+                        {{ir::attr::kInShardings, shardings},
+                         {ir::attr::kOutShardings, shardings},
+                         {ir::attr::kManualAxes, std::move(axes)}},
                         std::move(body))[0];
   }
 
@@ -111,8 +111,8 @@ class PartitionTest : public ::testing::Test {
     return counts;
   }
 
-  const IntRows& Rows(int result, const char* name = "replica_groups") const {
-    return out_.module.body.results[result]->op->Get<IntRows>(name);
+  const IntRows& Rows(int result, ir::Key<ir::IntRows> name = ir::attr::kReplicaGroups) const {
+    return out_.module.body.results[result]->op->Get(name);
   }
 
   ir::Module module_;
@@ -124,7 +124,7 @@ TEST_F(PartitionTest, OneDeviceKeepsOnlyTheArithmetic) {
   const ir::Sharding sharding = On(MeshOf({1}), {{0}});
   Value* x = Parameter({4}, sharding);
   x = builder_.AddOne(OpKind::kShardingConstraint, {x}, x->type,
-                      {{"sharding", std::vector{sharding}}});
+                      {{ir::attr::kSharding, std::vector{sharding}}});
   Result(Manual(x, sharding, {0}, {4}));
   AllGather({{0}}, 1, 1, 1);
   ASSERT_EQ(Run(1), "");
@@ -153,8 +153,8 @@ TEST_F(PartitionTest, GroupsOfEveryModeBecomeDeviceIndexes) {
   EXPECT_EQ(Rows(1), (IntRows{{3, 0, 4, 1, 5, 2}}));
   EXPECT_EQ(Rows(2), (IntRows{{5, 0, 1}, {2, 3, 4}}));
   EXPECT_EQ(Rows(3), (IntRows{{0, 3}, {1, 4}, {2, 5}}));
-  EXPECT_EQ(Rows(4, "source_target_pairs"), (IntRows{{0, 3}, {1, 4}, {2, 5}}));
-  EXPECT_EQ(Rows(5, "source_target_pairs"), (IntRows{{2, 0}, {5, 3}}));
+  EXPECT_EQ(Rows(4, ir::attr::kSourceTargetPairs), (IntRows{{0, 3}, {1, 4}, {2, 5}}));
+  EXPECT_EQ(Rows(5, ir::attr::kSourceTargetPairs), (IntRows{{2, 0}, {5, 3}}));
 }
 
 TEST_F(PartitionTest, InvalidGroupsAreErrors) {

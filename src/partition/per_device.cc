@@ -32,7 +32,7 @@ class Mover {
     block.ops.reserve(ops.size());
     for (std::unique_ptr<ir::Op>& op : ops) {
       Update(op->operands);
-      std::erase_if(op->attributes, [](const auto& entry) { return entry.name == "sharding"; });
+      op->Remove(ir::attr::kSharding);
       KEEL_ASSIGN(const std::optional<ir::Values> values, Replacement(*op, builder));
       if (values) {
         for (size_t i = 0; i < values->size(); ++i) replaced_[&op->results[i]] = (*values)[i];
@@ -61,7 +61,7 @@ class Mover {
 
     KEEL_RETURN_IF_ERROR(ResolveGroups(op, builder.devices()));
     if (op.kind == OpKind::kCollectivePermute &&
-        op.Get<ir::IntRows>("source_target_pairs").empty()) {
+        op.Get(ir::attr::kSourceTargetPairs).empty()) {
       return ir::Values{builder.Zeros(op.type())};
     }
     if (!IsIdentity(op, builder.devices())) return std::nullopt;

@@ -53,7 +53,7 @@ absl::StatusOr<Propagation> Propagation::Run(const ir::Module& module,
                                    Allowed(options.may_shard_result, i));
     if (!added.ok()) return Annotate(added.status(), Cat("result ", i));
     if (!added->mesh && IsResultOf(value, OpKind::kShardingConstraint)) {
-      added->mesh = value->op->Get<std::vector<ir::Sharding>>("sharding")[0].mesh;
+      added->mesh = value->op->Get(ir::attr::kSharding)[0].mesh;
     }
     self.solver_.Identify(self.NodeOf(value), results.emplace_back(*std::move(added)).node);
   }
@@ -116,7 +116,7 @@ absl::Status Propagation::AddOp(const ir::Op& op, const Axes* manual) {
 }
 
 absl::Status Propagation::AddResults(const ir::Op& op, const Axes* manual) {
-  const auto* shardings = std::get_if<std::vector<ir::Sharding>>(op.Find("sharding"));
+  const auto* shardings = std::get_if<std::vector<ir::Sharding>>(op.Find(ir::attr::kSharding));
   for (const ir::Value& result : op.results) {
     const int rank = result.type.rank();
     Constraint constraint = Constraint::Open(rank);

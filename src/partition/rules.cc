@@ -16,9 +16,9 @@ ir::FactorRule WholeRule(const ir::Op& op) {
 
 ir::FactorRule CollectiveRule(const ir::Op& op) {
   ir::Ints whole;
-  for (const char* name :
-       {"all_gather_dim", "scatter_dimension", "split_dimension", "concat_dimension"}) {
-    if (op.Find(name) != nullptr) whole.push_back(op.Int(name));
+  for (const auto name :
+       {ir::attr::kAllGatherDim, ir::attr::kScatterDimension, ir::attr::kSplitDimension, ir::attr::kConcatDimension}) {
+    if (op.Find(name) != nullptr) whole.push_back(op.Get(name));
   }
   ir::FactorRule rule = WholeRule(op);
   for (const ir::Value& result : op.results) {
@@ -32,7 +32,7 @@ ir::FactorRule CollectiveRule(const ir::Op& op) {
 
 bool IsSource(const ir::Value* value) {
   return (ir::IsResultOf(value, OpKind::kConstant) || ir::IsResultOf(value, OpKind::kIota)) &&
-         value->op->Find("sharding") == nullptr;
+         value->op->Find(ir::attr::kSharding) == nullptr;
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ Axes Compose(const ir::FactorRule& rule, const ir::Ints& factors, const FactorAx
 bool IsMadeOnDemand(const ir::Value* value) {
   if (!ir::IsResultOf(value, OpKind::kBroadcastInDim)) return IsSource(value);
   const ir::Value* operand = value->op->operands[0];
-  return value->op->Find("sharding") == nullptr && value->type.rank() > 0 &&
+  return value->op->Find(ir::attr::kSharding) == nullptr && value->type.rank() > 0 &&
          (operand->type.rank() == 0 || IsSource(operand));
 }
 

@@ -54,8 +54,8 @@ OpKind SumKind(ElementType element) {
   return element == ElementType::kBool ? OpKind::kOr : OpKind::kAdd;
 }
 
-void SetEntry(ir::Op& op, const char* name, int64_t index, int64_t value) {
-  ir::Ints list = op.List(name);
+void SetEntry(ir::Op& op, ir::Key<ir::Ints> name, int64_t index, int64_t value) {
+  ir::Ints list = op.Get(name);
   list[index] = value;
   op.Set(name, std::move(list));
 }
@@ -133,7 +133,7 @@ Value* ShardBuilder::Lookup(const ir::Ints& table, const Axes& axes) {
 
 Value* ShardBuilder::IsWithin(Value* indexes, Value* size) {
   Value* bound = Broadcast(Bitcast(size, ElementType::kU64), indexes->type.dims);
-  return Compare("LT", Bitcast(indexes, ElementType::kU64), bound);
+  return Compare(ir::Direction::kLt, Bitcast(indexes, ElementType::kU64), bound);
 }
 
 Value* ShardBuilder::Run(Value* start, int64_t length) {
@@ -170,7 +170,7 @@ Value* ShardBuilder::CountOnce(Value* x, const Axes& axes, OpKind combiner) {
       ((combiner == OpKind::kAdd || combiner == OpKind::kXor) && !IsZeroConstant(x));
   if (axes.empty() || !repeats_count) return x;
   Value* coordinate = Coordinate(axes);
-  Value* is_first = Compare("EQ", coordinate, Index(0));
+  Value* is_first = Compare(ir::Direction::kEq, coordinate, Index(0));
   return Where(is_first, x, combiner == OpKind::kMultiply ? Splat(x->type, 1) : Zeros(x->type));
 }
 
@@ -190,10 +190,10 @@ Value* ShardBuilder::Collective(OpKind kind, Value* x, const Type& type, ir::Int
                                 ir::Attributes attributes, std::optional<OpKind> combiner) {
   if (type.elements() == 0) return Zeros(type);
   const bool has_pairs = kind == OpKind::kCollectivePermute;
-  attributes.push_back({has_pairs ? "source_target_pairs" : "replica_groups", std::move(groups)});
-  attributes.push_back({"channel_id", int64_t{1}});
+  attributes.push_back({has_pairs ? ir::attr::kSourceTargetPairs : ir::attr::kReplicaGroups, std::move(groups)});
+  attributes.push_back({ir::attr::kChannelId, int64_t{1}});
   if (combiner || kind == OpKind::kAllGather) {
-    attributes.push_back({"use_global_device_ids", int64_t{1}});
+    attributes.push_back({ir::attr::kUseGlobalDeviceIds, int64_t{1}});
   }
   std::vector<ir::Block> regions;
   if (combiner) regions.push_back(ir::Combiner(*combiner, type.element));
@@ -203,7 +203,7 @@ Value* ShardBuilder::Collective(OpKind kind, Value* x, const Type& type, ir::Int
 Value* ShardBuilder::AllGather(Value* x, int dim, const Axes& axes) {
   if (axes.empty()) return x;
   return Collective(OpKind::kAllGather, x, Resized(x->type, dim, x->type.dims[dim] * Count(axes)),
-                    devices_->Groups(axes), {{"all_gather_dim", int64_t{dim}}});
+                    devices_->Groups(axes), {{ir::attr::kAllGatherDim, int64_t{dim}}});
 }
 
 Value* ShardBuilder::AllReduce(Value* x, const Axes& axes, OpKind combiner) {
@@ -215,7 +215,7 @@ Value* ShardBuilder::AllReduce(Value* x, const Axes& axes, OpKind combiner) {
 Value* ShardBuilder::ReduceScatter(Value* x, int dim, const Axes& axes, OpKind combiner) {
   return Collective(OpKind::kReduceScatter, x,
                     Resized(x->type, dim, x->type.dims[dim] / Count(axes)), devices_->Groups(axes),
-                    {{"scatter_dimension", int64_t{dim}}}, combiner);
+                    {{ir::attr::kScatterDimension, int64_t{dim}}}, combiner);
 }
 
 Value* ShardBuilder::AllToAll(Value* x, int split_dim, int concat_dim, const Axes& axes) {
@@ -223,9 +223,9 @@ Value* ShardBuilder::AllToAll(Value* x, int split_dim, int concat_dim, const Axe
   type.dims[split_dim] /= Count(axes);
   type.dims[concat_dim] *= Count(axes);
   return Collective(OpKind::kAllToAll, x, type, devices_->Groups(axes),
-                    {{"concat_dimension", int64_t{concat_dim}},
-                     {"split_count", Count(axes)},
-                     {"split_dimension", int64_t{split_dim}}});
+                    {{ir::attr::kConcatDimension, int64_t{concat_dim}},
+                     {ir::attr::kSplitCount, Count(axes)},
+                     {ir::attr::kSplitDimension, int64_t{split_dim}}});
 }
 
 Value* ShardBuilder::Permute(Value* x, ir::IntRows pairs) {

@@ -14,7 +14,7 @@ std::optional<ir::OpKind> CombinerKind(const ir::Block& region);
 ir::OpKind SumKind(ir::ElementType element);
 
 // Changes one entry of an attribute that is a list.
-void SetEntry(ir::Op& op, const char* name, int64_t index, int64_t value);
+void SetEntry(ir::Op& op, ir::Key<ir::Ints> name, int64_t index, int64_t value);
 
 class ShardBuilder : public ir::Builder {
  public:

@@ -48,12 +48,12 @@ ir::Value* ShardTable::Make(const ir::Op& op, const Placement& placement) {
   const ir::Type type = placement.ShardType(op.type());
   if (op.kind == ir::OpKind::kIota) return LocalIota(builder_, op, placement);
   if (op.kind == ir::OpKind::kConstant) {
-    const auto& literal = op.Get<ir::Literal>("value");
+    const auto& literal = op.Get(ir::attr::kValue);
     if (literal.is_splat()) return builder_.Constant(literal.Reshaped(type.dims));
     const Shard whole = {builder_.Constant(literal), Placement::Replicated(type.rank())};
     return Reshard(builder_, op.type(), whole, placement);
   }
-  const ir::Ints& mapping = op.List("broadcast_dimensions");
+  const ir::Ints& mapping = op.Get(ir::attr::kBroadcastDimensions);
   const ir::Value* operand = op.operands[0];
   Placement needed = Placement::Replicated(operand->type.rank());
   for (int d = 0; d < needed.rank(); ++d) {

@@ -135,9 +135,9 @@ class Splitter {
   }
 
   absl::Status SplitCustomCall(ir::Op& op, ShardTable& table) {
-    const bool per_shard = op.results.empty() && op.Text("call_target_name") == kPerShardCallback;
+    const bool per_shard = op.results.empty() && op.Get(ir::attr::kCallTargetName) == kPerShardCallback;
     std::optional<int> owner;
-    const auto* shardings = std::get_if<std::vector<ir::Sharding>>(op.Find("sharding"));
+    const auto* shardings = std::get_if<std::vector<ir::Sharding>>(op.Find(ir::attr::kSharding));
     if (shardings != nullptr && !shardings->empty() && !within_manual_) {
       KEEL_ASSIGN(owner, devices_.SoleOwner(*shardings->front().mesh));
     }

@@ -1,4 +1,3 @@
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 find_library(FARMHASH_LIBRARY farmhash REQUIRED)
 
 # The C API and Keel's own functions, above a backend that each plugin library supplies.
@@ -7,8 +6,7 @@ keel_layer(plugin
           pjrt/devices.cc pjrt/event_api.cc pjrt/executable_api.cc pjrt/ffi_api.cc pjrt/handles.cc
           pjrt/key_value_store.cc pjrt/layouts_api.cc pjrt/loaded_executable_api.cc
           pjrt/profiler_api.cc pjrt/shapes.cc pjrt/topology_api.cc pjrt/transfer_api.cc
-  USES keel_abi keel_ir PRIVATE_USES ${FARMHASH_LIBRARY})
-target_include_directories(keel_plugin SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
+  USES keel_abi keel_ir keel_proto PRIVATE_USES ${FARMHASH_LIBRARY})
 
 add_library(keel SHARED
   engine/backend.cc engine/buffer.cc engine/client.cc engine/hlo_stub.cc engine/immortal_statics.cc
@@ -34,8 +32,7 @@ if(KEEL_BUILD_TESTS)
   keel_test(plugin
     SOURCES api_test.cc injection_sweep_test.cc profiler_test.cc stress_test.cc
             testing/c_client.cc
-    USES keel ffi_headers pjrt_headers Threads::Threads)
+    USES keel keel_proto ffi_headers pjrt_headers Threads::Threads)
   add_dependencies(plugin_test plugin_programs)
   target_compile_definitions(plugin_test PRIVATE KEEL_TEST_PROGRAMS="${programs}")
-  target_include_directories(plugin_test SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 endif()

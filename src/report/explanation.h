@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compile/analysis.h"
+#include "compile/memory/analysis.h"
 
 namespace keel::report {
 

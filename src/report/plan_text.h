@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 
 namespace keel::report {
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "proto/xplane.h"
 
 namespace keel::report {
 namespace {
@@ -84,24 +85,13 @@ std::string RowName(std::pair<int, size_t> row) {
   return Cat("Keel device ", row.first, row.second == 0 ? "" : Cat(" (", row.second + 1, ")"));
 }
 
-// Field numbers, from TSL's xplane.proto.
-// clang-format off
-namespace xspace { enum : uint8_t { kPlanes = 1 }; }
-namespace xplane { enum : uint8_t { kName = 2, kLines = 3, kEventKinds = 4, kStatKinds = 5 }; }
-namespace xline { enum : uint8_t { kId = 1, kName = 2, kStartNanoseconds = 3, kEvents = 4 }; }
-namespace xevent { enum : uint8_t { kKind = 1, kOffsetPicoseconds = 2, kPicoseconds = 3, kStats = 4 }; }
-namespace xstat { enum : uint8_t { kKind = 1, kNumber = 4, kText = 5 }; }
-namespace xkind { enum : uint8_t { kId = 1, kName = 2, kStats = 5 }; }
-namespace map_entry { enum : uint8_t { kKey = 1, kValue = 2 }; }
-// clang-format on
-
 template <typename AddMore>
 void WriteKind(protozero::pbf_writer entry, int64_t id, const std::string& name,
                const AddMore& add_more) {
-  entry.add_int64(map_entry::kKey, id);
-  protozero::pbf_writer kind(entry, map_entry::kValue);
-  kind.add_int64(xkind::kId, id);
-  kind.add_string(xkind::kName, Printable(name));
+  entry.add_int64(proto::map_entry::kKey, id);
+  protozero::pbf_writer kind(entry, proto::map_entry::kValue);
+  kind.add_int64(proto::xkind::kId, id);
+  kind.add_string(proto::xkind::kName, Printable(name));
   add_more(kind);
 }
 
@@ -109,37 +99,37 @@ void WritePlane(protozero::pbf_writer plane, const runtime::Trace& trace) {
   const Timeline timeline(trace);
   std::map<std::string, int64_t> stats;
   const auto write_stat = [&](protozero::pbf_writer& stat, const char* name) {
-    stat.add_int64(xstat::kKind, stats.try_emplace(name, std::ssize(stats) + 1).first->second);
+    stat.add_int64(proto::xstat::kKind, stats.try_emplace(name, std::ssize(stats) + 1).first->second);
   };
   // Viewers show the planes of GPUs, of TPUs, and those with this prefix.
-  plane.add_string(xplane::kName, "/device:CUSTOM:Keel");
+  plane.add_string(proto::xplane::kName, "/device:CUSTOM:Keel");
   int64_t row_id = 0;
   for (const auto& [row, bars] : timeline.rows) {
-    protozero::pbf_writer line(plane, xplane::kLines);
-    line.add_int64(xline::kId, ++row_id);
-    line.add_string(xline::kName, RowName(row));
-    line.add_int64(xline::kStartNanoseconds, trace.unix_nanoseconds);
+    protozero::pbf_writer line(plane, proto::xplane::kLines);
+    line.add_int64(proto::xline::kId, ++row_id);
+    line.add_string(proto::xline::kName, RowName(row));
+    line.add_int64(proto::xline::kStartNanoseconds, trace.unix_nanoseconds);
     for (const Bar& bar : bars) {
-      protozero::pbf_writer event(line, xline::kEvents);
-      event.add_uint64(xevent::kKind, bar.label + 1);
-      event.add_int64(xevent::kOffsetPicoseconds, bar.begin * 1000);
-      event.add_int64(xevent::kPicoseconds, (bar.end - bar.begin) * 1000);
-      protozero::pbf_writer stat(event, xevent::kStats);
+      protozero::pbf_writer event(line, proto::xline::kEvents);
+      event.add_uint64(proto::xevent::kKind, bar.label + 1);
+      event.add_int64(proto::xevent::kOffsetPicoseconds, bar.begin * 1000);
+      event.add_int64(proto::xevent::kPicoseconds, (bar.end - bar.begin) * 1000);
+      protozero::pbf_writer stat(event, proto::xevent::kStats);
       write_stat(stat, "launch");
-      stat.add_int64(xstat::kNumber, bar.launch);
+      stat.add_int64(proto::xstat::kNumber, bar.launch);
     }
   }
   for (int64_t i = 0; i < std::ssize(timeline.labels); ++i) {
-    WriteKind({plane, xplane::kEventKinds}, i + 1, timeline.labels[i].name, [&](auto& kind) {
+    WriteKind({plane, proto::xplane::kEventKinds}, i + 1, timeline.labels[i].name, [&](auto& kind) {
       for (const auto& [name, text] : timeline.labels[i].details) {
-        protozero::pbf_writer stat(kind, xkind::kStats);
+        protozero::pbf_writer stat(kind, proto::xkind::kStats);
         write_stat(stat, name);
-        stat.add_string(xstat::kText, Printable(text));
+        stat.add_string(proto::xstat::kText, Printable(text));
       }
     });
   }
   for (const auto& [name, id] : stats)
-    WriteKind({plane, xplane::kStatKinds}, id, name, [](auto&) {});
+    WriteKind({plane, proto::xplane::kStatKinds}, id, name, [](auto&) {});
 }
 
 }  // namespace
@@ -183,7 +173,7 @@ std::string AsChromeTrace(const runtime::Trace& trace) {
 std::string AsXSpace(const runtime::Trace& trace) {
   std::string bytes;
   protozero::pbf_writer space(bytes);
-  if (!trace.tracks.empty()) WritePlane({space, xspace::kPlanes}, trace);
+  if (!trace.tracks.empty()) WritePlane({space, proto::xspace::kPlanes}, trace);
   return bytes;
 }
 

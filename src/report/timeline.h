@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime/trace.h"
+#include "runtime/sched/trace.h"
 
 namespace keel::report {
 

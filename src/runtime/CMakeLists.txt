@@ -1,12 +1,18 @@
 keel_layer(runtime
-  SOURCES allocator.cc block_cache.cc buffer.cc collectives.cc device_run.cc engine.cc
-          executable.cc execute.cc launch.cc launch_queue.cc meeting.cc
-          peer_collectives.cc pool.cc prepare.cc reduction.cc rendezvous.cc routes.cc
-          trace.cc transfer.cc
+  SOURCES engine.cc
+          collective/collectives.cc collective/meeting.cc collective/peer_collectives.cc
+          collective/reduction.cc collective/rendezvous.cc collective/routes.cc
+          launch/execute.cc launch/launch.cc launch/launch_queue.cc launch/prepare.cc
+          memory/allocator.cc memory/block_cache.cc memory/buffer.cc memory/transfer.cc
+          plan/executable.cc
+          sched/device_run.cc sched/pool.cc sched/trace.cc
   USES keel_ir keel_lifecycle absl::time)
 # g++ vectorises loops of unknown length only at -O3.
-set_source_files_properties(reduction.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(collective/reduction.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 keel_test(runtime
-  SOURCES collectives_test.cc launch_test.cc memory_test.cc testing.cc
+  SOURCES testing.cc
+          collective/collectives_test.cc
+          launch/launch_test.cc
+          memory/memory_test.cc
   USES keel_runtime)

@@ -5,7 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "runtime/launch.h"
+#include "runtime/launch/launch.h"
 
 namespace keel::runtime {
 namespace {

@@ -15,10 +15,10 @@
 #include "lifecycle/alarm.h"
 #include "lifecycle/gate.h"
 #include "lifecycle/host_threads.h"
-#include "runtime/allocator.h"
-#include "runtime/launch_queue.h"
-#include "runtime/network.h"
-#include "runtime/pool.h"
+#include "runtime/memory/allocator.h"
+#include "runtime/launch/launch_queue.h"
+#include "runtime/collective/network.h"
+#include "runtime/sched/pool.h"
 
 namespace keel::runtime {
 

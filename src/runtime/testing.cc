@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "ir/strided_copy.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
 
 namespace keel::runtime {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "base/units.h"
 #include "runtime/engine.h"
-#include "runtime/execute.h"
+#include "runtime/launch/execute.h"
 
 namespace keel::runtime {
 

@@ -45,7 +45,7 @@ Replacement RemoveEmpty(ir::Builder& builder, const ir::Op& op) {
     case kConcatenate: {
       Values parts;
       std::ranges::remove_copy_if(op.operands, std::back_inserter(parts), IsEmpty);
-      return Values{builder.Concatenate(std::move(parts), op.Int("dimension"))};
+      return Values{builder.Concatenate(std::move(parts), op.Get(ir::attr::kDimension))};
     }
     case kDynamicUpdateSlice:
     case kScatter:

@@ -9,6 +9,7 @@
 #include "abi/queries.h"
 #include "import/outline/outline.h"
 #include "plugin/pjrt/shapes.h"
+#include "proto/xla.h"
 
 namespace keel::remote {
 namespace {
@@ -167,15 +168,14 @@ absl::Status AddOutputs(const abi::Plugin& vendor, PJRT_Executable* executable,
 // Of a DeviceAssignmentProto, which has the device of each replica for each partition in turn.
 std::vector<int> AssignmentOf(const abi::Plugin& vendor, PJRT_LoadedExecutable* loaded,
                               int replicas, int partitions) {
-  enum Field : uint8_t { kPartition = 3, kIdsOfPartition = 1 };
   const auto got = KEEL_CALL(vendor, LoadedExecutable_GetDeviceAssignment, .executable = loaded);
   if (!got.ok() || got->serialized_bytes_size == 0) return {};
   const std::string bytes =
       TakeBytes(got->serialized_bytes, got->serialized_bytes_size,
                 got->serialized_device_assignment, got->serialized_device_assignment_deleter);
   std::vector<int> by_partition;
-  for (protozero::pbf_reader assignment(bytes); assignment.next(kPartition);) {
-    for (protozero::pbf_reader column = assignment.get_message(); column.next(kIdsOfPartition);) {
+  for (protozero::pbf_reader assignment(bytes); assignment.next(proto::assignment::kColumns);) {
+    for (protozero::pbf_reader column = assignment.get_message(); column.next(proto::assignment_column::kDeviceIds);) {
       if (column.wire_type() == protozero::pbf_wire_type::varint) {
         by_partition.push_back(column.get_int32());
       } else {

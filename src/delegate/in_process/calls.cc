@@ -165,7 +165,7 @@ absl::Status CopyToHost(Args& args) {
 
 absl::Status AddReference(PJRT_Buffer_IncreaseExternalReferenceCount_Args& args) {
   return Supervise<Kind::kBuffer>(args, [&](Handle* buffer) {
-    KEEL_REQUIRE(buffer);
+    KEEL_NOT_NULL(buffer);
     KEEL_RETURN_IF_ERROR(
         Vendor().Forward(Vendor().table().PJRT_Buffer_IncreaseExternalReferenceCount, args));
     buffer->session.Pin();
@@ -185,7 +185,7 @@ absl::Status DropReference(PJRT_Buffer_DecreaseExternalReferenceCount_Args& args
 template <typename Args, typename Compile>
 absl::Status WithCheckedProgram(Args& args, std::optional<int64_t> device_memory_bytes,
                                 Signature& signature, const Compile& compile) {
-  KEEL_REQUIRE(args.program);
+  KEEL_NOT_NULL(args.program);
   auto program = Vendor().Pad(args.program);
   KEEL_ASSIGN(const auto format, abi::TextOf(program->format, program->format_size, "format"));
   KEEL_ASSIGN(const auto code, abi::TextOf(program->code, program->code_size, "code"));
@@ -203,7 +203,7 @@ absl::Status CompileAndLoad(PJRT_Client_Compile_Args& args) {
   Signature signature;
   KEEL_RETURN_IF_ERROR(
       Supervise<Kind::kClient, &PJRT_Client_Compile_Args::executable>(args, [&](Handle* client) {
-        KEEL_REQUIRE(client);
+        KEEL_NOT_NULL(client);
         return WithCheckedProgram(args, client->session.settings().device_memory_bytes, signature,
                                   Vendor().table().PJRT_Client_Compile);
       }));
@@ -224,7 +224,7 @@ absl::Status CompileAhead(PJRT_Compile_Args& args) {
 }
 
 absl::Status OptimizedProgram(PJRT_Executable_OptimizedProgram_Args& args) {
-  KEEL_REQUIRE(args.program);
+  KEEL_NOT_NULL(args.program);
   auto program = Vendor().Pad(args.program);
   PJRT_Program* const given = std::exchange(args.program, program.get());
   absl::Status status =

@@ -67,7 +67,7 @@ absl::Status EventOutcome(Args& args) {
 absl::Status EventOnReady(PJRT_Event_OnReady_Args& args) {
   lifecycle::Event* event = AsOwn(args.event);
   if (event == nullptr) return Vendor().Forward(Vendor().table().PJRT_Event_OnReady, args);
-  KEEL_REQUIRE(args.callback);
+  KEEL_NOT_NULL(args.callback);
   event->OnReady([callback = args.callback, argument = args.user_arg](const absl::Status& status) {
     callback(abi::MakeError(status), argument);
   });

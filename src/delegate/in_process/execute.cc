@@ -170,7 +170,7 @@ absl::Status LaunchUnderDeadline(const std::shared_ptr<Handle>& executable, Exec
 }  // namespace
 
 absl::Status Execute(ExecuteArgs& args) {
-  KEEL_REQUIRE(args.executable);
+  KEEL_NOT_NULL(args.executable);
   CudaGuard guard;
   const std::shared_ptr<Handle> executable = Find(Kind::kLoadedExecutable, args.executable);
   if (!executable) return Vendor().Forward(Vendor().table().PJRT_LoadedExecutable_Execute, args);

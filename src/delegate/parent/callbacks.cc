@@ -4,7 +4,7 @@
 #include "abi/error.h"
 #include "abi/extensions.h"
 #include "abi/ffi.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "delegate/parent/custom_calls.h"
 #include "import/outline/outline.h"
 

@@ -3,7 +3,7 @@
 #include "absl/time/time.h"
 #include "base/arithmetic.h"
 #include "base/log.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "base/units.h"
 #include "delegate/channel/polling.h"
 #include "lifecycle/gate.h"

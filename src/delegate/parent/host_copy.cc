@@ -4,7 +4,7 @@
 #include <future>
 #include <vector>
 
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "base/units.h"
 
 namespace keel::remote {

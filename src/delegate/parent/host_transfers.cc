@@ -25,8 +25,8 @@ absl::Status DestroyStream(PJRT_CopyToDeviceStream_Destroy_Args& args) {
 }
 
 absl::Status AddChunk(PJRT_CopyToDeviceStream_AddChunk_Args& args) {
-  KEEL_REQUIRE(args.stream);
-  KEEL_REQUIRE(args.chunk);
+  KEEL_NOT_NULL(args.stream);
+  KEEL_NOT_NULL(args.chunk);
   PJRT_CopyToDeviceStream& stream = *args.stream;
   const std::lock_guard lock(stream.mutex);
   stream.bytes.append(static_cast<const char*>(args.chunk->data), args.chunk->size);
@@ -39,19 +39,19 @@ absl::Status AddChunk(PJRT_CopyToDeviceStream_AddChunk_Args& args) {
 }
 
 absl::Status TotalBytes(PJRT_CopyToDeviceStream_TotalBytes_Args& args) {
-  KEEL_REQUIRE(args.stream);
+  KEEL_NOT_NULL(args.stream);
   args.total_bytes = args.stream->asked.total_bytes;
   return absl::OkStatus();
 }
 
 absl::Status GranuleSize(PJRT_CopyToDeviceStream_GranuleSize_Args& args) {
-  KEEL_REQUIRE(args.stream);
+  KEEL_NOT_NULL(args.stream);
   args.granule_size_in_bytes = args.stream->asked.granule_bytes;
   return absl::OkStatus();
 }
 
 absl::Status CurrentBytes(PJRT_CopyToDeviceStream_CurrentBytes_Args& args) {
-  KEEL_REQUIRE(args.stream);
+  KEEL_NOT_NULL(args.stream);
   const std::lock_guard lock(args.stream->mutex);
   args.current_bytes = std::ssize(args.stream->bytes);
   return absl::OkStatus();

@@ -25,8 +25,8 @@ template <typename Info>
 absl::Status ListChannels(Info* const* lists, size_t devices, size_t each, std::vector<Info>& infos,
                           std::vector<int64_t>& channels) {
   for (size_t device = 0; device < devices && each > 0; ++device) {
-    KEEL_REQUIRE(lists);
-    KEEL_REQUIRE(lists[device]);
+    KEEL_NOT_NULL(lists);
+    KEEL_NOT_NULL(lists[device]);
     infos.insert(infos.end(), lists[device], lists[device] + each);
   }
   for (const Info& info : infos) channels.push_back(info.channel_id);

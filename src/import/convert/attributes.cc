@@ -86,25 +86,46 @@ ir::IntRows ReadRows(const Site& site, std::string_view name) {
   return rows;
 }
 
-ir::Attribute Read(const Site& site, const ir::OpDef& def, const ir::AttributeSpec& spec) {
+template <typename Enum>
+Enum ReadEnum(const Site& site, std::string_view name) {
+  constexpr auto kNames = NamesOf(Enum{});
+  const auto text = site.Get<syntax::Text>(name);
+  const auto found = std::find(kNames.begin(), kNames.end(), text);
+  if (found == kNames.end()) Refuse(name, " is ", Excerpt(text), ", which is unknown");
+  return static_cast<Enum>(found - kNames.begin());
+}
+
+// The other values only repeat what the operands' type says.
+ir::FloatOrder ReadFloatOrder(const Site& site, std::string_view name) {
+  const bool is_total = site.Find(name) != kAbsent && site.Get<syntax::Text>(name) == "TOTALORDER";
+  return is_total ? ir::FloatOrder::kTotal : ir::FloatOrder::kPartial;
+}
+
+template <typename T>
+ir::NamedAttribute Named(std::string_view name, T value) {
+  return {ir::Key<T>{name}, std::move(value)};
+}
+
+ir::NamedAttribute Read(const Site& site, const ir::OpDef& def, const ir::AttributeSpec& spec) {
   const std::string_view name = spec.name;
   switch (spec.kind) {
-    case ir::AttributeKind::kInt:
-      return ReadInt(site, def, name);
-    case ir::AttributeKind::kInts:
-      return ReadList(site, def, name);
-    case ir::AttributeKind::kIntRows:
-      return ReadRows(site, name);
-    case ir::AttributeKind::kString:
-      if (name == "compare_type" && site.Find(name) == kAbsent) return "NOTYPE";
-      return site.context.Copy(site.Get<syntax::Text>(name));
-    case ir::AttributeKind::kLiteral:
-      return site.Get<ir::Literal>(name);
-    case ir::AttributeKind::kShardings:
-    case ir::AttributeKind::kConfig:
-      break;  // The ops that have these have lowerings of their own.
+    case ir::KindOf<int64_t>():
+      return Named(name, ReadInt(site, def, name));
+    case ir::KindOf<ir::Ints>():
+      return Named(name, ReadList(site, def, name));
+    case ir::KindOf<ir::IntRows>():
+      return Named(name, ReadRows(site, name));
+    case ir::KindOf<ir::Literal>():
+      return Named(name, site.Get<ir::Literal>(name));
+    case ir::KindOf<ir::Direction>():
+      return Named(name, ReadEnum<ir::Direction>(site, name));
+    case ir::KindOf<ir::FloatOrder>():
+      return Named(name, ReadFloatOrder(site, name));
+    case ir::KindOf<ir::FftType>():
+      return Named(name, ReadEnum<ir::FftType>(site, name));
+    default:  // The ops that have other kinds have lowerings of their own.
+      RefuseUnsupported("Keel cannot read the attribute ", name);
   }
-  RefuseUnsupported("Keel cannot read the attribute ", name);
 }
 
 }  // namespace
@@ -113,9 +134,7 @@ ir::Attributes ReadAttributes(const Site& site, const ir::OpDef& def) {
   site.context.Charge(def.attributes.size() * sizeof(ir::NamedAttribute));
   ir::Attributes attributes;
   attributes.reserve(def.attributes.size());
-  for (const ir::AttributeSpec& spec : def.attributes) {
-    attributes.push_back({spec.name, Read(site, def, spec)});
-  }
+  for (const ir::AttributeSpec& spec : def.attributes) attributes.push_back(Read(site, def, spec));
   return attributes;
 }
 

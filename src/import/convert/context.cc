@@ -3,7 +3,7 @@
 namespace keel::import {
 namespace {
 
-// The innermost frame is a few steps away, and locations may form cycles.
+// The innermost activation is a few steps away, and locations may form cycles.
 constexpr size_t kMaxLocationSteps = 64;
 // Past this, the scope of an inlined op leaves out those of its callers.
 constexpr size_t kMaxScopeLength = 512;

@@ -11,7 +11,7 @@
 namespace keel::import {
 
 // One inlined copy of a function.
-struct Frame {
+struct Activation {
   struct Binding {
     ir::Values leaves;
     syntax::TypeId type = syntax::kAbsent;
@@ -75,14 +75,14 @@ void Site::Expect(size_t operand_count, size_t result_count, size_t region_count
 }
 
 syntax::TypeId DeclaredType(const Site& site, size_t operand) {
-  return site.frame.values[site.op.operands[operand]].type;
+  return site.activation.values[site.op.operands[operand]].type;
 }
 
 ir::Block Converter::ConvertEntry(const syntax::Operation& function) {
-  CheckInlinedSize(context_.document, context_.symbols, function);
+  whole_size_ = MeasureInlined(context_.document, context_.symbols, function);
   try {
-    Frame frame{std::vector<Frame::Binding>(function.value_count)};
-    return ConvertBlock(function.regions[0], frame);
+    Activation activation{std::vector<Activation::Binding>(function.value_count)};
+    return ConvertBlock(function.regions[0], activation);
   } catch (const Refusal& refusal) {
     if (current_op_ == nullptr) throw;
     const syntax::OpName& name = context_.document.names[current_op_->name];
@@ -93,7 +93,7 @@ ir::Block Converter::ConvertEntry(const syntax::Operation& function) {
 
 ir::Block Converter::ConvertRegion(Site& site, size_t index, bool isolated) {
   isolation_ += isolated ? 1 : 0;
-  ir::Block block = ConvertBlock(site.op.regions[index], site.frame);
+  ir::Block block = ConvertBlock(site.op.regions[index], site.activation);
   isolation_ -= isolated ? 1 : 0;
   return block;
 }
@@ -101,7 +101,7 @@ ir::Block Converter::ConvertRegion(Site& site, size_t index, bool isolated) {
 ir::Values Converter::InlineRegion(Site& site, size_t index, ir::ValueSpan arguments) {
   const syntax::Region& region = site.op.regions[index];
   CheckTypes(arguments, ArgumentTypes(context_, region), "argument");
-  ir::Values results = ConvertBody(region, arguments, site.frame, site.builder);
+  ir::Values results = ConvertBody(region, arguments, site.activation, site.builder);
   site.builder.set_location(site.location);
   return results;
 }
@@ -111,11 +111,15 @@ ir::Values Converter::InlineCallee(Site& site, ir::Builder& builder, ir::ValueSp
   if (function == nullptr) Refuse("it names no function");
   const syntax::Region& body = function->regions[0];
   CheckTypes(arguments, ArgumentTypes(context_, body), "argument");
-  Frame frame{std::vector<Frame::Binding>(function->value_count), site.location};
-  const ir::Values results = ConvertBody(
-      body, ConstrainBoundary(*function, "arg_attrs", arguments, builder), frame, builder);
-  builder.set_location(site.location);
-  return ConstrainBoundary(*function, "res_attrs", results, builder);
+  const auto add_ops = [&] {
+    Activation activation{std::vector<Activation::Binding>(function->value_count), site.location};
+    const ir::Values results = ConvertBody(
+        body, ConstrainBoundary(*function, "arg_attrs", arguments, builder), activation, builder);
+    builder.set_location(site.location);
+    return ConstrainBoundary(*function, "res_attrs", results, builder);
+  };
+  if (&calls_->block() != &builder.block()) return add_ops();
+  return calls_->Inline(*function, arguments, add_ops);
 }
 
 // The shardings on an inlined function's arguments or results live on as constraints.
@@ -149,7 +153,7 @@ const Converter::Meaning& Converter::MeaningOf(const syntax::Operation& op) {
   return meaning;
 }
 
-ir::Block Converter::ConvertBlock(const syntax::Region& region, Frame& frame) {
+ir::Block Converter::ConvertBlock(const syntax::Region& region, Activation& activation) {
   ir::Block block;
   ir::Values arguments;
   for (ir::Type& type : ArgumentTypes(context_, region)) {
@@ -157,32 +161,45 @@ ir::Block Converter::ConvertBlock(const syntax::Region& region, Frame& frame) {
   }
   block.ops.reserve(region.operations.size());
   ir::Builder builder(block);
-  block.results = ConvertBody(region, arguments, frame, builder);
+  InlinedCalls calls(block);
+  InlinedCalls* const outer = std::exchange(calls_, &calls);
+  block.results = ConvertBody(region, arguments, activation, builder);
+  calls_ = outer;
   return block;
 }
 
 ir::Values Converter::ConvertBody(const syntax::Region& region, ir::ValueSpan arguments,
-                                  Frame& frame, ir::Builder& builder) {
+                                  Activation& activation, ir::Builder& builder) {
   for (size_t i = 0; i < region.arguments.size(); ++i) {
-    Bind(frame, region.first_argument + i, region.arguments[i].type, arguments);
+    Bind(activation, region.first_argument + i, region.arguments[i].type, arguments);
   }
   const std::span<const syntax::Operation> ops = region.operations;
+  Count(region);
   if (ops.empty() || context_.document.names[ops.back().name].name != "return") {
     Refuse("a function or a region does not end with a return");
   }
-  for (const syntax::Operation& op : ops.first(ops.size() - 1)) ConvertOp(op, frame, builder);
-  return Operands(ops.back(), frame, builder);
+  for (const syntax::Operation& op : ops.first(ops.size() - 1)) ConvertOp(op, activation, builder);
+  return Operands(ops.back(), activation, builder);
 }
 
-void Converter::ConvertOp(const syntax::Operation& op, Frame& frame, ir::Builder& builder) {
-  Site site{*this, context_, context_.document, frame, op, builder};
-  site.location = context_.Locate(op.location, frame.call);
+// A program that is too large with every call inlined may be small once equal calls are shared.
+void Converter::Count(const syntax::Region& region) {
+  for (const syntax::Operation& op : region.operations)
+    converted_values_ += 1 + std::ssize(op.operands) + std::ssize(op.result_types);
+  if (converted_values_ <= kMaxValuesOnceShared) return;
+  CheckLimit(whole_size_.ops, kMaxOps, "ops once its calls are inlined");
+  CheckLimit(whole_size_.values, kMaxValues, "values once its calls are inlined");
+}
+
+void Converter::ConvertOp(const syntax::Operation& op, Activation& activation, ir::Builder& builder) {
+  Site site{*this, context_, context_.document, activation, op, builder};
+  site.location = context_.Locate(op.location, activation.call);
   const syntax::Operation* outer_op = std::exchange(current_op_, &op);
   ir::Location outer_location = std::exchange(current_location_, site.location);
   builder.set_location(site.location);
 
   const Meaning& meaning = MeaningOf(op);
-  site.operands = meaning.picks_member ? PickedMember(site) : Operands(op, frame, builder);
+  site.operands = meaning.picks_member ? PickedMember(site) : Operands(op, activation, builder);
   for (const syntax::TypeId type : op.result_types) context_.Flatten(type, site.types);
   const size_t ops_before = builder.block().ops.size();
   ir::Values results =
@@ -191,18 +208,18 @@ void Converter::ConvertOp(const syntax::Operation& op, Frame& frame, ir::Builder
   if (op.dictionary != syntax::kAbsent) ApplyShardings(site, ops_before, results);
   ir::ValueSpan unbound = results;
   for (size_t i = 0; i < op.result_types.size(); ++i) {
-    Bind(frame, op.first_result + i, op.result_types[i], unbound);
+    Bind(activation, op.first_result + i, op.result_types[i], unbound);
   }
 
   current_op_ = outer_op;
   current_location_ = std::move(outer_location);
 }
 
-ir::Values Converter::Operands(const syntax::Operation& op, const Frame& frame,
+ir::Values Converter::Operands(const syntax::Operation& op, const Activation& activation,
                                ir::Builder& builder) {
   ir::Values operands;
   for (const syntax::ValueId id : op.operands) {
-    const Frame::Binding& binding = frame.values.at(id);
+    const Activation::Binding& binding = activation.values.at(id);
     Use(binding.leaves, binding.isolation, builder, operands);
   }
   return operands;
@@ -211,7 +228,7 @@ ir::Values Converter::Operands(const syntax::Operation& op, const Frame& frame,
 // Copying the whole tuple for each of its members would take quadratic time.
 ir::Values Converter::PickedMember(const Site& site) {
   if (site.op.operands.size() != 1) Refuse("it needs one operand");
-  const Frame::Binding& tuple = site.frame.values.at(site.op.operands[0]);
+  const Activation::Binding& tuple = site.activation.values.at(site.op.operands[0]);
   const auto member = context_.MemberAt(tuple.type, std::array{site.Int("index")});
   const int64_t count = context_.document.type(member.type).leaves;
   ir::Values operands;
@@ -232,10 +249,10 @@ void Converter::Use(ir::ValueSpan leaves, int isolation, ir::Builder& builder,
 }
 
 // Takes as many of `values` as the type has tensors.
-void Converter::Bind(Frame& frame, syntax::ValueId id, syntax::TypeId type, ir::ValueSpan& values) {
+void Converter::Bind(Activation& activation, syntax::ValueId id, syntax::TypeId type, ir::ValueSpan& values) {
   const ir::ValueSpan leaves = values.first(context_.document.type(type).leaves);
   values = values.subspan(leaves.size());
-  frame.values.at(id) = {{leaves.begin(), leaves.end()}, type, isolation_};
+  activation.values.at(id) = {{leaves.begin(), leaves.end()}, type, isolation_};
 }
 
 }  // namespace keel::import

@@ -7,11 +7,12 @@
 #include "import/convert/context.h"
 #include "ir/builder.h"
 #include "ir/op_def.h"
+#include "import/convert/calls.h"
 
 namespace keel::import {
 
 class Converter;
-struct Frame;
+struct Activation;
 
 // One op of the document while it is converted. Its tuples are flattened.
 struct Site {
@@ -27,7 +28,7 @@ struct Site {
   Converter& converter;
   Context& context;
   syntax::Document& document;
-  Frame& frame;
+  Activation& activation;
   const syntax::Operation& op;
   ir::Builder& builder;
   ir::Location location;
@@ -61,20 +62,24 @@ class Converter {
   };
 
   const Meaning& MeaningOf(const syntax::Operation& op);
-  ir::Block ConvertBlock(const syntax::Region& region, Frame& frame);
-  ir::Values ConvertBody(const syntax::Region& region, ir::ValueSpan arguments, Frame& frame,
+  ir::Block ConvertBlock(const syntax::Region& region, Activation& activation);
+  ir::Values ConvertBody(const syntax::Region& region, ir::ValueSpan arguments, Activation& activation,
                          ir::Builder& builder);
-  void ConvertOp(const syntax::Operation& op, Frame& frame, ir::Builder& builder);
-  ir::Values Operands(const syntax::Operation& op, const Frame& frame, ir::Builder& builder);
+  void Count(const syntax::Region& region);
+  void ConvertOp(const syntax::Operation& op, Activation& activation, ir::Builder& builder);
+  ir::Values Operands(const syntax::Operation& op, const Activation& activation, ir::Builder& builder);
   ir::Values PickedMember(const Site& site);
   void Use(ir::ValueSpan leaves, int isolation, ir::Builder& builder, ir::Values& operands);
-  void Bind(Frame& frame, syntax::ValueId id, syntax::TypeId type, ir::ValueSpan& values);
+  void Bind(Activation& activation, syntax::ValueId id, syntax::TypeId type, ir::ValueSpan& values);
   ir::Values ConstrainBoundary(const syntax::Operation& function, std::string_view attributes,
                                ir::ValueSpan values, ir::Builder& builder);
 
   Context& context_;
   std::vector<Meaning> meanings_;  // For each of the document's op names, once it is used.
   int isolation_ = 0;              // The isolated regions round the op at hand.
+  InlinedCalls* calls_ = nullptr;  // Of the innermost block.
+  InlinedSize whole_size_;
+  int64_t converted_values_ = 0;
   // The innermost op that is being converted.
   const syntax::Operation* current_op_ = nullptr;
   ir::Location current_location_;

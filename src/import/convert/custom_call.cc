@@ -125,13 +125,13 @@ ir::Values KeepAsCustomCall(Site& site, std::string_view target) {
   const bool has_effect =
       site.Find("has_side_effect") != kAbsent && site.Int("has_side_effect") != 0;
   ir::Attributes attributes;
-  attributes.push_back({"api_version", api});
-  attributes.push_back({"backend_config", std::move(config)});
-  attributes.push_back({"call_target_name", site.context.Copy(target)});
-  attributes.push_back({"has_side_effect", int64_t{has_effect ? 1 : 0}});
-  attributes.push_back({"operand_layouts", ReadLayouts(site, "operand_layouts")});
-  attributes.push_back({"output_operand_aliases", ReadAliases(site)});
-  attributes.push_back({"result_layouts", ReadLayouts(site, "result_layouts")});
+  attributes.push_back({ir::attr::kApiVersion, api});
+  attributes.push_back({ir::attr::kBackendConfig, std::move(config)});
+  attributes.push_back({ir::attr::kCallTargetName, site.context.Copy(target)});
+  attributes.push_back({ir::attr::kHasSideEffect, int64_t{has_effect ? 1 : 0}});
+  attributes.push_back({ir::attr::kOperandLayouts, ReadLayouts(site, "operand_layouts")});
+  attributes.push_back({ir::attr::kOutputOperandAliases, ReadAliases(site)});
+  attributes.push_back({ir::attr::kResultLayouts, ReadLayouts(site, "result_layouts")});
   site.context.Charge(attributes.size() * sizeof(ir::NamedAttribute));
   return site.builder.Add(ir::OpKind::kCustomCall, std::move(site.operands), site.types,
                           std::move(attributes));
@@ -153,13 +153,13 @@ ir::Values LowerApproxTopK(Site& site) {
   comparator.results = site.converter.InlineCallee(site, inner, ir::ArgumentsOf(comparator));
   ir::Values results =
       site.builder.Add(ir::OpKind::kSort, site.operands, ir::TypesOf(site.operands),
-                       {{"dimension", dimension}}, std::move(regions));
+                       {{ir::attr::kDimension, dimension}}, std::move(regions));
   for (size_t i = 0; i < count; ++i) {
     const ir::Ints& dims = site.types[i].dims;
     results[i] = site.builder.AddOne(ir::OpKind::kSlice, {results[i]}, site.types[i],
-                                     {{"limit_indices", dims},
-                                      {"start_indices", ir::Ints(dims.size(), 0)},
-                                      {"strides", ir::Ints(dims.size(), 1)}});
+                                     {{ir::attr::kLimitIndices, dims},
+                                      {ir::attr::kStartIndices, ir::Ints(dims.size(), 0)},
+                                      {ir::attr::kStrides, ir::Ints(dims.size(), 1)}});
   }
   return results;
 }

@@ -76,10 +76,10 @@ ir::Values LowerDot(Site& site) {
   site.Expect(2, 1);
   const int64_t last = site.operands[0]->type.rank() - 1;
   return AddAs(site, OpKind::kDotGeneral,
-               {{"lhs_batching_dimensions", ir::Ints()},
-                {"lhs_contracting_dimensions", ir::Ints{last}},
-                {"rhs_batching_dimensions", ir::Ints()},
-                {"rhs_contracting_dimensions", ir::Ints{0}}});
+               {{ir::attr::kLhsBatchingDimensions, ir::Ints()},
+                {ir::attr::kLhsContractingDimensions, ir::Ints{last}},
+                {ir::attr::kRhsBatchingDimensions, ir::Ints()},
+                {ir::attr::kRhsContractingDimensions, ir::Ints{0}}});
 }
 
 // Branch 1 is the one for true.
@@ -205,7 +205,7 @@ ir::Values LowerErf(Site& site) { return AddAs(site, OpKind::kErf); }
 ir::Values LowerTopK(Site& site) {
   site.Expect(1, 2);
   const ir::Ints& dims = site.types[0].dims;
-  return AddAs(site, OpKind::kTopK, {{"k", dims.empty() ? 0 : dims.back()}});
+  return AddAs(site, OpKind::kTopK, {{ir::attr::kK, dims.empty() ? 0 : dims.back()}});
 }
 
 }  // namespace keel::import

@@ -97,9 +97,9 @@ void ApplyShardings(Site& site, size_t first_op, ir::Values& results) {
   const auto& ops = site.builder.block().ops;
   ir::Op* last = ops.size() > first_op ? ops.back().get() : nullptr;
   const bool is_one_op = last != nullptr && ops.size() == first_op + 1 &&
-                         ir::ResultsOf(*last) == results && last->Find("sharding") == nullptr;
+                         ir::ResultsOf(*last) == results && last->Find(ir::attr::kSharding) == nullptr;
   if (is_one_op) {
-    last->Set("sharding", std::move(shardings));
+    last->Set(ir::attr::kSharding, std::move(shardings));
   } else if (!results.empty()) {
     ConstrainAll(site, std::move(shardings), results);
   }
@@ -107,7 +107,7 @@ void ApplyShardings(Site& site, size_t first_op, ir::Values& results) {
 
 ir::Value* Constrain(ir::Builder& builder, ir::Value* value, ir::Sharding sharding) {
   return builder.AddOne(ir::OpKind::kShardingConstraint, {value}, value->type,
-                        {{"sharding", Shardings{std::move(sharding)}}});
+                        {{ir::attr::kSharding, Shardings{std::move(sharding)}}});
 }
 
 ir::IntRows ReadMeshGroups(Context& context, const syntax::MeshGroups& written) {
@@ -169,9 +169,9 @@ ir::Values LowerManualComputation(Site& site) {
     axes.push_back(IndexOfAxis(*mesh, site.document.Get<syntax::Text>(name, "manual_axes")));
   }
   ir::Attributes attributes;
-  attributes.push_back({"in_shardings", std::move(inputs)});
-  attributes.push_back({"manual_axes", std::move(axes)});
-  attributes.push_back({"out_shardings", std::move(outputs)});
+  attributes.push_back({ir::attr::kInShardings, std::move(inputs)});
+  attributes.push_back({ir::attr::kManualAxes, std::move(axes)});
+  attributes.push_back({ir::attr::kOutShardings, std::move(outputs)});
   std::vector<ir::Block> regions;
   regions.push_back(site.converter.ConvertRegion(site, 0, /*isolated=*/true));
   return site.builder.Add(ir::OpKind::kManualComputation, std::move(site.operands), site.types,

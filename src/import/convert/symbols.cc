@@ -6,18 +6,12 @@
 #include "import/limits.h"
 #include "import/refusal.h"
 #include "ir/graph.h"
+#include "base/arithmetic.h"
 
 namespace keel::import {
 namespace {
 
 using syntax::Operation;
-
-struct Size {
-  int64_t ops = 0;
-  int64_t values = 0;
-  int nesting = 0;
-  int call_depth = 0;
-};
 
 void CheckDepths(int nesting, int call_depth) {
   CheckLimit(nesting, ir::kMaxNesting, "levels of regions within regions");
@@ -30,29 +24,27 @@ class Measurer {
   Measurer(syntax::Document& document, const Symbols& symbols)
       : document_(document), symbols_(symbols) {}
 
-  Size OfFunction(const Operation& function, int nesting, int call_depth) {
+  InlinedSize OfFunction(const Operation& function, int nesting, int call_depth) {
     const auto [found, is_new] = sizes_.try_emplace(&function);
     if (found->second) return *found->second;
     if (!is_new) {
       const auto name = document_.Get<syntax::Text>(document_.Find(function, "sym_name"), "name");
       Refuse("the function ", Excerpt(name), " calls itself. Write recursion as a while loop");
     }
-    const Size size = OfRegion(function.regions[0], nesting, call_depth);
+    const InlinedSize size = OfRegion(function.regions[0], nesting, call_depth);
     sizes_[&function] = size;
     return size;
   }
 
  private:
-  Size OfRegion(const syntax::Region& region, int nesting, int call_depth) {
+  InlinedSize OfRegion(const syntax::Region& region, int nesting, int call_depth) {
     CheckDepths(nesting, call_depth);
-    Size total{.values = std::ssize(region.arguments)};
-    const auto add = [&](const Size& part, int more_nesting, int more_calls) {
-      total.ops += part.ops;
-      total.values += part.values;
+    InlinedSize total{.values = std::ssize(region.arguments)};
+    const auto add = [&](const InlinedSize& part, int more_nesting, int more_calls) {
+      total.ops = SaturatingAdd(total.ops, part.ops);
+      total.values = SaturatingAdd(total.values, part.values);
       total.nesting = std::max(total.nesting, part.nesting + more_nesting);
       total.call_depth = std::max(total.call_depth, part.call_depth + more_calls);
-      CheckLimit(total.ops, kMaxOps, "ops once its calls are inlined");
-      CheckLimit(total.values, kMaxValues, "values once its calls are inlined");
     };
     for (const Operation& op : region.operations) {
       add({1, std::ssize(op.operands) + std::ssize(op.result_types) + std::ssize(op.regions)}, 0,
@@ -72,7 +64,7 @@ class Measurer {
 
   syntax::Document& document_;
   const Symbols& symbols_;
-  absl::flat_hash_map<const Operation*, std::optional<Size>> sizes_;  // None while it is measured.
+  absl::flat_hash_map<const Operation*, std::optional<InlinedSize>> sizes_;  // None while it is measured.
 };
 
 }  // namespace
@@ -142,8 +134,8 @@ const syntax::Mesh& Symbols::MeshOf(syntax::AttributeId id) const {
   return document_.Get<syntax::Mesh>(document_.Find(Named(id, "sdy", "mesh"), "mesh"), "mesh");
 }
 
-void CheckInlinedSize(syntax::Document& document, const Symbols& symbols, const Operation& entry) {
-  Measurer(document, symbols).OfFunction(entry, 0, 0);
+InlinedSize MeasureInlined(syntax::Document& document, const Symbols& symbols, const Operation& entry) {
+  return Measurer(document, symbols).OfFunction(entry, 0, 0);
 }
 
 }  // namespace keel::import

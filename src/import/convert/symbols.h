@@ -29,9 +29,16 @@ class Symbols {
   mutable absl::flat_hash_map<syntax::AttributeId, const syntax::Operation*> by_attribute_;
 };
 
-// Refuses recursion, and a program that inlining would make too large or too deep. Its time follows
-// the program as written, so a refusal is quick.
-void CheckInlinedSize(syntax::Document& document, const Symbols& symbols,
-                      const syntax::Operation& entry);
+struct InlinedSize {
+  int64_t ops = 0;
+  int64_t values = 0;
+  int nesting = 0;
+  int call_depth = 0;
+};
+
+// With every call inlined. Refuses recursion, and a program that would nest too deep. Its time
+// follows the program as written.
+InlinedSize MeasureInlined(syntax::Document& document, const Symbols& symbols,
+                           const syntax::Operation& entry);
 
 }  // namespace keel::import

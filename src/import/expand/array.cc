@@ -192,7 +192,7 @@ Array Apply(OpKind kind, Array x, Array y) {
   return x.scope().Wrap(x.scope().builder().Binary(kind, in[0].value(), in[1].value()));
 }
 
-Array Compare(const char* direction, Array x, Array y) {
+Array Compare(ir::Direction direction, Array x, Array y) {
   const ir::Ints dims = CommonDims({x, y});
   const Arrays in = {Matched(x, y, dims), Matched(y, x, dims)};
   return x.scope().Wrap(x.scope().builder().Compare(direction, in[0].value(), in[1].value()));
@@ -215,10 +215,10 @@ Array MatMul(Array x, Array y) {
   const ir::Type type = x.type().WithDims({x.dims()[0], x.dims()[1], y.dims()[2]});
   return x.scope().Wrap(x.scope().builder().AddOne(OpKind::kDotGeneral, {x.value(), y.value()},
                                                    type,
-                                                   {{"lhs_batching_dimensions", ir::Ints{0}},
-                                                    {"lhs_contracting_dimensions", ir::Ints{2}},
-                                                    {"rhs_batching_dimensions", ir::Ints{0}},
-                                                    {"rhs_contracting_dimensions", ir::Ints{1}}}));
+                                                   {{ir::attr::kLhsBatchingDimensions, ir::Ints{0}},
+                                                    {ir::attr::kLhsContractingDimensions, ir::Ints{2}},
+                                                    {ir::attr::kRhsBatchingDimensions, ir::Ints{0}},
+                                                    {ir::attr::kRhsContractingDimensions, ir::Ints{1}}}));
 }
 
 }  // namespace keel::import::expand

@@ -89,7 +89,7 @@ class Array {
 };
 
 Array Apply(ir::OpKind kind, Array x, Array y);
-Array Compare(const char* direction, Array x, Array y);
+Array Compare(ir::Direction direction, Array x, Array y);
 Array Where(Array condition, Array if_true, Array if_false);
 Array Concatenate(const Arrays& parts, int64_t dimension);
 // Of stacks of matrices: [b, m, k] and [b, k, n].
@@ -108,9 +108,9 @@ inline Array operator>>(Array x, int n) {
 }
 inline Array operator-(Array x) { return x.Apply(ir::OpKind::kNegate); }
 inline Array operator~(Array x) { return x.Apply(ir::OpKind::kNot); }
-inline Array operator<(Array x, Array y) { return Compare("LT", x, y); }
-inline Array operator>(Array x, Array y) { return Compare("GT", x, y); }
-inline Array Equal(Array x, Array y) { return Compare("EQ", x, y); }
+inline Array operator<(Array x, Array y) { return Compare(ir::Direction::kLt, x, y); }
+inline Array operator>(Array x, Array y) { return Compare(ir::Direction::kGt, x, y); }
+inline Array Equal(Array x, Array y) { return Compare(ir::Direction::kEq, x, y); }
 inline Array IsZero(Array x) { return Equal(x, x.Like(0)); }
 inline Array Sqrt(Array x) { return x.Apply(ir::OpKind::kSqrt); }
 inline Array ZeroUnless(Array condition, Array x) { return Where(condition, x, x.Like(0)); }

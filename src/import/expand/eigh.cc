@@ -92,10 +92,10 @@ Array SortColumns(Array keys, Array x) {
   ir::Block& less = regions[0];
   for (const Array& array : {keys, keys, x, x}) less.AddArgument({array.element(), {}});
   const ir::Values sides = ir::ArgumentsOf(less);
-  less.results = {ir::Builder(less).Compare("LT", sides[0], sides[1])};
+  less.results = {ir::Builder(less).Compare(ir::Direction::kLt, sides[0], sides[1])};
   const ir::Values operands = {keys.Stretch(x.dims()).value(), x.value()};
   return x.scope().Wrap(x.scope().builder().Add(OpKind::kSort, operands, ir::TypesOf(operands),
-                                                {{"dimension", kColumns}}, std::move(regions))[1]);
+                                                {{ir::attr::kDimension, kColumns}}, std::move(regions))[1]);
 }
 
 }  // namespace

@@ -110,14 +110,14 @@ Drawn DrawPhilox(Array state, const ir::Type& type) {
 Array FreshState(Scope& scope) {
   const ir::Sharding first_device = {std::make_shared<ir::Mesh>(ir::Mesh{.device_ids = {0}})};
   return scope.Wrap(scope.builder().AddOne(OpKind::kCustomCall, {}, {kU64, {2}},
-                                           {{"api_version", 4},
-                                            {"backend_config", ir::Config()},
-                                            {"call_target_name", "keel.random_state"},
-                                            {"has_side_effect", 1},
-                                            {"operand_layouts", ir::IntRows()},
-                                            {"output_operand_aliases", ir::IntRows()},
-                                            {"result_layouts", ir::IntRows()},
-                                            {"sharding", std::vector{first_device}}}));
+                                           {{ir::attr::kApiVersion, 4},
+                                            {ir::attr::kBackendConfig, ir::Config()},
+                                            {ir::attr::kCallTargetName, "keel.random_state"},
+                                            {ir::attr::kHasSideEffect, 1},
+                                            {ir::attr::kOperandLayouts, ir::IntRows()},
+                                            {ir::attr::kOutputOperandAliases, ir::IntRows()},
+                                            {ir::attr::kResultLayouts, ir::IntRows()},
+                                            {ir::attr::kSharding, std::vector{first_device}}}));
 }
 
 // In [0, 1), from the highest `count` bits.

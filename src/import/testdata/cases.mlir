@@ -3,7 +3,7 @@
 
 // CASE small
 // EXPECT: (%0: f32[8])
-// EXPECT: %1: f32[8] = constant() value=0x3f800000
+// EXPECT: %1: f32[8] = constant() value=1
 // EXPECT: %2: f32[8] = add(%0, %1)
 // EXPECT: return %2
 func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
@@ -88,7 +88,7 @@ func.func private @never_called(%x: tensor<?xf32>) { return }
 // EXPECT: lhs_contracting_dimensions=[1]
 // EXPECT: rhs_contracting_dimensions=[0]
 // EXPECT: token[] = after_all()
-// EXPECT: i32[] = constant() value=0x3
+// EXPECT: i32[] = constant() value=3
 // EXPECT: %7: i32[] = convert(%1)
 // EXPECT: case(%7)
 // EXPECT: negate(%0)
@@ -196,7 +196,7 @@ func.func @main(%x: tensor<2x2xf32>, %y: tensor<1x2x1xf32>, %s: tensor<f32>, %t:
 
 // CASE hoisted_constant
 // EXPECT: %2: i32[] = reduce(%0, %1)
-// EXPECT: %5: i32[] = constant() value=0x7
+// EXPECT: %5: i32[] = constant() value=7
 // EXPECT: maximum(%3, %5)
 // EXPECT: while(%2)
 // EXPECT: compare(%8, %1)

@@ -2,22 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <vector>
 
+#include "ir/expr/folding.h"
+
 namespace keel::ir {
 namespace {
-
-std::optional<double> NumberIn(Expr x) {
-  const std::optional<uint64_t> bits = x ? x.bits() : std::nullopt;
-  if (!bits) return std::nullopt;
-  if (x.type() == ElementType::kF64) return std::bit_cast<double>(*bits);
-  if (x.type() == ElementType::kF32) return std::bit_cast<float>(static_cast<uint32_t>(*bits));
-  if (!IsSigned(x.type())) return static_cast<double>(*bits);
-  const int unused = 64 - BitWidth(x.type());
-  return static_cast<double>(static_cast<int64_t>(*bits << unused) >> unused);
-}
 
 std::optional<double> Calculate(const Node& node, double a, double b, double c) {
   // clang-format off

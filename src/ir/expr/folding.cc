@@ -1,5 +1,8 @@
 #include "ir/expr/folding.h"
 
+#include <bit>
+#include <cmath>
+
 namespace keel::ir {
 namespace {
 
@@ -52,12 +55,18 @@ std::optional<uint64_t> EvaluateIntegers(Primitive primitive, bool is_signed, ui
 Expr FoldConversion(ElementType type, Expr a) {
   if (a.type() == type) return a;
   const std::optional<uint64_t> bits = a.bits();
-  if (!bits || IsFloat(a.type())) return {};
-  const uint64_t value = Widen(*bits, a.type());
-  if (type == ElementType::kBool) return a.builder->Bool(value != 0);
-  if (IsInteger(type)) return a.builder->Bits(type, value);
-  constexpr uint64_t kExactInAnyFloat = 1 << 24;
-  return value <= kExactInAnyFloat ? a.builder->Number(type, static_cast<double>(value)) : Expr{};
+  if (!bits) return {};
+  if (!IsFloat(a.type()) && !IsFloat(type)) {
+    const uint64_t value = Widen(*bits, a.type());
+    return type == ElementType::kBool ? a.builder->Bool(value != 0) : a.builder->Bits(type, value);
+  }
+  // A subnormal may read as zero in that mode.
+  constexpr double kExactInAnyFloat = 1 << 24;
+  const double number = NumberIn(a).value_or(0);
+  const bool is_exact = *bits == 0 || (std::abs(number) <= kExactInAnyFloat &&
+                                       std::isnormal(static_cast<float>(number)) &&
+                                       static_cast<float>(number) == number);
+  return IsFloat(type) && is_exact ? a.builder->Number(type, number) : Expr{};
 }
 
 Expr FoldBitcast(ElementType type, Expr a) {
@@ -92,6 +101,16 @@ Expr DropIdentity(Primitive primitive, Expr a, Expr b) {
 }
 
 }  // namespace
+
+std::optional<double> NumberIn(Expr x) {
+  const std::optional<uint64_t> bits = x ? x.bits() : std::nullopt;
+  if (!bits) return std::nullopt;
+  if (x.type() == ElementType::kF64) return std::bit_cast<double>(*bits);
+  if (x.type() == ElementType::kF32) return std::bit_cast<float>(static_cast<uint32_t>(*bits));
+  if (!IsSigned(x.type())) return static_cast<double>(*bits);
+  const int unused = 64 - BitWidth(x.type());
+  return static_cast<double>(static_cast<int64_t>(*bits << unused) >> unused);
+}
 
 Expr Fold(Primitive primitive, ElementType type, Expr a, Expr b, Expr c) {
   if (primitive == kConvert) return FoldConversion(type, a);

@@ -8,4 +8,7 @@ namespace keel::ir {
 // A simpler expression with the same value, or an empty one.
 Expr Fold(Primitive primitive, ElementType type, Expr a, Expr b, Expr c);
 
+// The value of a constant.
+std::optional<double> NumberIn(Expr x);
+
 }  // namespace keel::ir

@@ -34,10 +34,6 @@ absl::Status CheckIsFinite(const Op& op) {
 }
 
 absl::Status CheckCompare(const Op& op) {
-  const std::string& direction = op.Text("comparison_direction");
-  constexpr std::array kDirections = {"EQ", "NE", "LT", "LE", "GT", "GE"};
-  KEEL_REQUIRE(std::find(kDirections.begin(), kDirections.end(), direction) != kDirections.end(),
-               "the direction ", direction, " is unknown");
   KEEL_RETURN_IF_ERROR(CheckClass(op.operand_type(0), kAnyData));
   KEEL_RETURN_IF_ERROR(CheckType("the right operand", op.operand_type(1), op.operand_type(0)));
   return CheckType("the result", op.type(), op.operand_type(0).WithElement(ElementType::kBool));
@@ -80,17 +76,17 @@ Element Smaller(const Element& a, const Element& b) {
 
 Element Compare(ExprBuilder& /*builder*/, const Op& op, ElementSpan in) {
   const ElementType type = op.operand_type(0).element;
-  const bool total = IsFloat(type) && op.Text("compare_type") == "TOTALORDER";
+  const bool total = IsFloat(type) && op.Get(attr::kCompareType) == FloatOrder::kTotal;
   const Element a = total ? OrderedBits(in[0].value, type) : Decode(in[0], type);
   const Element b = total ? OrderedBits(in[1].value, type) : Decode(in[1], type);
-  const std::string& direction = op.Text("comparison_direction");
-  if (direction == "LT") return Less(a, b);
-  if (direction == "GT") return Less(b, a);
-  if (direction == "LE") return Less(a, b, Primitive::kLessEqual);
-  if (direction == "GE") return Less(b, a, Primitive::kLessEqual);
+  const Direction direction = op.Get(attr::kComparisonDirection);
+  if (direction == Direction::kLt) return Less(a, b);
+  if (direction == Direction::kGt) return Less(b, a);
+  if (direction == Direction::kLe) return Less(a, b, Primitive::kLessEqual);
+  if (direction == Direction::kGe) return Less(b, a, Primitive::kLessEqual);
   Expr equal = Equal(a.value, b.value);
   if (a.imaginary) equal = equal & Equal(a.imaginary, b.imaginary);
-  return direction == "EQ" ? equal : ~equal;
+  return direction == Direction::kEq ? equal : ~equal;
 }
 
 // 1 where the processor would trap. The lowest value over 1 is also the right wrapped quotient.
@@ -172,7 +168,7 @@ Element Arithmetic(ExprBuilder& /*builder*/, const Op& /*op*/, ElementSpan in) {
 }
 
 constexpr auto kCompareAttributes = std::to_array<AttributeSpec>(
-    {{"compare_type", AttributeKind::kString}, {"comparison_direction", AttributeKind::kString}});
+    {attr::kCompareType, attr::kComparisonDirection});
 
 constexpr auto kArithmeticOps = std::to_array<OpDef>({
     Elementwise(kAbs, "abs", 1, CheckAbs,

@@ -8,8 +8,6 @@
 namespace keel::ir {
 namespace {
 
-using enum AttributeKind;
-
 // Operands are converted to the result's element type.
 absl::Status CheckElements(const Op& op) {
   KEEL_RETURN_IF_ERROR(CheckClass(op.operand_type(0), kAnyData));
@@ -63,11 +61,11 @@ absl::Status CheckConvolutionLayout(const Op& op, const ConvolutionDims& dims) {
                  " dimensions");
     KEEL_RETURN_IF_ERROR(CheckDims("a layout", *layout, rank));
   }
-  for (const char* name : {"window_strides", "lhs_dilation", "rhs_dilation"}) {
+  for (const auto name : {attr::kWindowStrides, attr::kLhsDilation, attr::kRhsDilation}) {
     KEEL_RETURN_IF_ERROR(CheckList(op, name, rank - 2, 1));
   }
-  KEEL_RETURN_IF_ERROR(CheckList(op, "window_reversal", rank - 2, 0));
-  return CheckList(op, "padding", 2L * (rank - 2), -kMaxStep);
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kWindowReversal, rank - 2, 0));
+  return CheckList(op, attr::kPadding, 2L * (rank - 2), -kMaxStep);
 }
 
 absl::Status CheckConvolution(const Op& op) {
@@ -77,8 +75,8 @@ absl::Status CheckConvolution(const Op& op) {
   const Ints input = Pick(op.operand_type(0).dims, dims.input);
   const Ints kernel = Pick(op.operand_type(1).dims, dims.kernel);
   const size_t spatial = input.size() - 2;
-  const int64_t groups = op.Int("feature_group_count");
-  const int64_t batch_groups = op.Int("batch_group_count");
+  const int64_t groups = op.Get(attr::kFeatureGroupCount);
+  const int64_t batch_groups = op.Get(attr::kBatchGroupCount);
   KEEL_REQUIRE(std::min(groups, batch_groups) == 1, "one group count must be 1 and neither less");
   KEEL_REQUIRE(input.back() % groups == 0 && input.back() / groups == kernel[spatial] &&
                    kernel.back() % (groups * batch_groups) == 0 && input[0] % batch_groups == 0,
@@ -86,10 +84,10 @@ absl::Status CheckConvolution(const Op& op) {
                op.operand_type(1).ToString(), " do not fit in ", groups * batch_groups, " groups");
   Ints output = {input[0] / batch_groups};
   for (size_t d = 0; d < spatial; ++d) {
-    output.push_back(CountWindows(input[d + 1], op.List("lhs_dilation")[d],
-                                  op.List("padding")[2 * d], op.List("padding")[(2 * d) + 1],
-                                  kernel[d], op.List("rhs_dilation")[d],
-                                  op.List("window_strides")[d]));
+    output.push_back(CountWindows(input[d + 1], op.Get(attr::kLhsDilation)[d],
+                                  op.Get(attr::kPadding)[2 * d], op.Get(attr::kPadding)[(2 * d) + 1],
+                                  kernel[d], op.Get(attr::kRhsDilation)[d],
+                                  op.Get(attr::kWindowStrides)[d]));
   }
   output.push_back(kernel.back());
   return CheckType("the result", op.type(),
@@ -103,15 +101,15 @@ FactorRule ConvolutionFactors(const Op& op) {
   TensorFactors& kernel = rule.operands[1];
   TensorFactors& output = rule.results[0];
   const Ints& sizes = op.type().dims;
-  const int64_t taps_in = op.Int("kernel_input_feature_dimension");
-  const int64_t groups = op.Int("batch_group_count") * op.Int("feature_group_count");
+  const int64_t taps_in = op.Get(attr::kKernelInputFeatureDimension);
+  const int64_t groups = op.Get(attr::kBatchGroupCount) * op.Get(attr::kFeatureGroupCount);
   input[dims.input[0]] = output[dims.output[0]] = {rule.Add(sizes[dims.output[0]])};
   input[dims.input.back()] =
       kernel[taps_in] = {rule.Add(op.operand_type(1).dims[taps_in], Factor::Kind::kReduced)};
   Ints features = {rule.Add(sizes[dims.output.back()] / groups)};
   if (groups > 1) {
     const int64_t group = rule.Add(groups);
-    Ints& grouped = input[op.Int("batch_group_count") > 1 ? dims.input[0] : dims.input.back()];
+    Ints& grouped = input[op.Get(attr::kBatchGroupCount) > 1 ? dims.input[0] : dims.input.back()];
     grouped.insert(grouped.begin(), group);
     features.insert(features.begin(), group);
   }
@@ -123,18 +121,25 @@ FactorRule ConvolutionFactors(const Op& op) {
   return rule;
 }
 
+template <auto Check>
+absl::Status CheckOfOneType(const Op& op) {
+  for (const Value* operand : op.operands) {
+    KEEL_RETURN_IF_ERROR(
+        CheckType("an operand", operand->type, operand->type.WithElement(op.type().element)));
+  }
+  return Check(op);
+}
+
 absl::Status CheckFft(const Op& op) {
-  const std::string& kind = op.Text("fft_type");
-  const Ints& lengths = op.List("fft_length");
-  KEEL_REQUIRE(kind == "FFT" || kind == "IFFT" || kind == "RFFT" || kind == "IRFFT", "the type ",
-               kind, " is unknown");
-  const Type& signal = kind == "IRFFT" ? op.type() : op.operand_type(0);
-  const Type& spectrum = kind == "IRFFT" ? op.operand_type(0) : op.type();
+  const FftType kind = op.Get(attr::kFftType);
+  const Ints& lengths = op.Get(attr::kFftLength);
+  const Type& signal = kind == FftType::kIrfft ? op.type() : op.operand_type(0);
+  const Type& spectrum = kind == FftType::kIrfft ? op.operand_type(0) : op.type();
   KEEL_RETURN_IF_ERROR(CheckClass(spectrum, kComplexes));
   KEEL_REQUIRE(!lengths.empty() && lengths.size() <= signal.dims.size() &&
                    std::equal(lengths.rbegin(), lengths.rend(), signal.dims.rbegin()),
                "fft_length ", ToString(lengths), " is not the end of ", signal.ToString());
-  if (kind == "FFT" || kind == "IFFT") return CheckType("the operand", signal, spectrum);
+  if (kind == FftType::kFft || kind == FftType::kIfft) return CheckType("the operand", signal, spectrum);
   KEEL_RETURN_IF_ERROR(
       CheckType("the real side", signal, signal.WithElement(PartType(spectrum.element))));
   Ints dims = signal.dims;
@@ -143,35 +148,35 @@ absl::Status CheckFft(const Op& op) {
 }
 
 FactorRule FftFactors(const Op& op) {
-  return ShiftingFactors(op, Sequence(op.type().rank() - std::ssize(op.List("fft_length"))));
+  return ShiftingFactors(op, Sequence(op.type().rank() - std::ssize(op.Get(attr::kFftLength))));
 }
 
 constexpr auto kDotAttributes = std::to_array<AttributeSpec>({
-    {"lhs_batching_dimensions", kInts},
-    {"lhs_contracting_dimensions", kInts},
-    {"rhs_batching_dimensions", kInts},
-    {"rhs_contracting_dimensions", kInts},
+    attr::kLhsBatchingDimensions,
+    attr::kLhsContractingDimensions,
+    attr::kRhsBatchingDimensions,
+    attr::kRhsContractingDimensions,
 });
 constexpr auto kConvolutionAttributes = std::to_array<AttributeSpec>({
-    {"batch_group_count", kInt},
-    {"feature_group_count", kInt},
-    {"input_batch_dimension", kInt},
-    {"input_feature_dimension", kInt},
-    {"input_spatial_dimensions", kInts},
-    {"kernel_input_feature_dimension", kInt},
-    {"kernel_output_feature_dimension", kInt},
-    {"kernel_spatial_dimensions", kInts},
-    {"lhs_dilation", kInts},
-    {"output_batch_dimension", kInt},
-    {"output_feature_dimension", kInt},
-    {"output_spatial_dimensions", kInts},
-    {"padding", kInts},
-    {"rhs_dilation", kInts},
-    {"window_reversal", kInts},
-    {"window_strides", kInts},
+    attr::kBatchGroupCount,
+    attr::kFeatureGroupCount,
+    attr::kInputBatchDimension,
+    attr::kInputFeatureDimension,
+    attr::kInputSpatialDimensions,
+    attr::kKernelInputFeatureDimension,
+    attr::kKernelOutputFeatureDimension,
+    attr::kKernelSpatialDimensions,
+    attr::kLhsDilation,
+    attr::kOutputBatchDimension,
+    attr::kOutputFeatureDimension,
+    attr::kOutputSpatialDimensions,
+    attr::kPadding,
+    attr::kRhsDilation,
+    attr::kWindowReversal,
+    attr::kWindowStrides,
 });
 constexpr auto kFftAttributes =
-    std::to_array<AttributeSpec>({{"fft_length", kInts}, {"fft_type", kString}});
+    std::to_array<AttributeSpec>({attr::kFftLength, attr::kFftType});
 
 constexpr auto kContractionOps = std::to_array<OpDef>({
     {.kind = OpKind::kDotGeneral,
@@ -186,6 +191,26 @@ constexpr auto kContractionOps = std::to_array<OpDef>({
      .attributes = kConvolutionAttributes,
      .check = CheckConvolution,
      .factors = ConvolutionFactors},
+    // The next three are what the library runs. This one's operands are batches of matrices.
+    {.kind = OpKind::kMatmul,
+     .name = "matmul",
+     .operands = 2,
+     .attributes = kDotAttributes,
+     .check = CheckOfOneType<CheckDot>,
+     .is_own = true},
+    {.kind = OpKind::kChannelsLastConvolution,
+     .name = "channels_last_convolution",
+     .operands = 2,
+     .attributes = kConvolutionAttributes,
+     .check = CheckOfOneType<CheckConvolution>,
+     .is_own = true},
+    // A convolution that sums over the first dimension of both operands, and over their positions.
+    {.kind = OpKind::kKernelGradient,
+     .name = "kernel_gradient",
+     .operands = 2,
+     .attributes = kConvolutionAttributes,
+     .check = CheckOfOneType<CheckConvolution>,
+     .is_own = true},
     {.kind = OpKind::kFft,
      .name = "fft",
      .operands = 1,

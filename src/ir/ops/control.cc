@@ -8,8 +8,6 @@
 namespace keel::ir {
 namespace {
 
-using enum AttributeKind;
-
 absl::Status CheckPassesThrough(const Op& op) {
   return CheckTypes("the results", ResultTypes(op), TypesOf(op.operands));
 }
@@ -50,11 +48,11 @@ absl::Status CheckLayouts(const IntRows& layouts, const std::vector<Type>& types
 }
 
 absl::Status CheckCustomCall(const Op& op) {
-  KEEL_RETURN_IF_ERROR(CheckLayouts(op.Get<IntRows>("operand_layouts"), TypesOf(op.operands)));
-  KEEL_RETURN_IF_ERROR(CheckLayouts(op.Get<IntRows>("result_layouts"), ResultTypes(op)));
+  KEEL_RETURN_IF_ERROR(CheckLayouts(op.Get(attr::kOperandLayouts), TypesOf(op.operands)));
+  KEEL_RETURN_IF_ERROR(CheckLayouts(op.Get(attr::kResultLayouts), ResultTypes(op)));
   std::vector<bool> result_is_aliased(op.results.size());
   std::vector<bool> operand_is_aliased(op.operands.size());
-  for (const Ints& alias : op.Get<IntRows>("output_operand_aliases")) {
+  for (const Ints& alias : op.Get(attr::kOutputOperandAliases)) {
     KEEL_REQUIRE(alias.size() == 2 && static_cast<size_t>(alias[0]) < op.results.size() &&
                      static_cast<size_t>(alias[1]) < op.operands.size(),
                  "the alias ", ToString(alias), " names no result and operand");
@@ -70,7 +68,7 @@ absl::Status CheckCustomCall(const Op& op) {
 // LAPACK's calls work on each matrix of a batch by itself. Of other targets nothing is known.
 FactorRule CustomCallFactors(const Op& op) {
   FactorRule rule = EmptyRule(op);
-  if (!op.Text("call_target_name").starts_with("lapack_")) return rule;
+  if (!op.Get(attr::kCallTargetName).starts_with("lapack_")) return rule;
   Ints batch;
   for (const Value* operand : op.operands) {
     const Ints& dims = operand->type.dims;
@@ -91,13 +89,13 @@ FactorRule CustomCallFactors(const Op& op) {
 }
 
 constexpr auto kCustomCallAttributes = std::to_array<AttributeSpec>({
-    {"api_version", kInt},
-    {"backend_config", kConfig},
-    {"call_target_name", kString},
-    {"has_side_effect", kInt},
-    {"operand_layouts", kIntRows},
-    {"output_operand_aliases", kIntRows},
-    {"result_layouts", kIntRows},
+    attr::kApiVersion,
+    attr::kBackendConfig,
+    attr::kCallTargetName,
+    attr::kHasSideEffect,
+    attr::kOperandLayouts,
+    attr::kOutputOperandAliases,
+    attr::kResultLayouts,
 });
 
 constexpr auto kControlOps = std::to_array<OpDef>({
@@ -117,11 +115,12 @@ constexpr auto kControlOps = std::to_array<OpDef>({
      .name = "optimization_barrier",
      .results = OpDef::kAnyCount,
      .check = CheckPassesThrough},
-    // Keel's own: a tensor with any contents, which takes no time to make.
+    // A tensor with any contents, which takes no time to make.
     {.kind = OpKind::kUninitialized,
      .name = "uninitialized",
      .operands = 0,
-     .check = [](const Op&) { return absl::OkStatus(); }},
+     .check = [](const Op&) { return absl::OkStatus(); },
+     .is_own = true},
     {.kind = OpKind::kCustomCall,
      .name = "custom_call",
      .results = OpDef::kAnyCount,

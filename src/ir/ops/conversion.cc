@@ -84,7 +84,7 @@ Element ExpandBitcast(Expansion& expansion, const Op& op, const Position& positi
 }
 
 absl::Status CheckReducePrecision(const Op& op) {
-  KEEL_REQUIRE(op.Int("exponent_bits") >= 1 && op.Int("mantissa_bits") >= 0,
+  KEEL_REQUIRE(op.Get(attr::kExponentBits) >= 1 && op.Get(attr::kMantissaBits) >= 0,
                "it needs at least one bit of exponent and no fewer than none of mantissa");
   return CheckUniform(op, kFloats);
 }
@@ -94,14 +94,14 @@ Element ComputeReducePrecision(ExprBuilder& /*builder*/, const Op& op, ElementSp
   const int mantissa = MantissaBits(x.type());
   const int sign_position = BitWidth(x.type()) - 1;
   Expr bits = AsUnsigned(x);
-  if (op.Int("mantissa_bits") < mantissa) {
-    const int dropped = mantissa - static_cast<int>(op.Int("mantissa_bits"));
+  if (op.Get(attr::kMantissaBits) < mantissa) {
+    const int dropped = mantissa - static_cast<int>(op.Get(attr::kMantissaBits));
     const Expr under_half = bits.LikeBits((uint64_t{1} << (dropped - 1)) - 1);
     bits = (bits + under_half + ((bits >> dropped) & 1)) >> dropped << dropped;
   }
-  if (op.Int("exponent_bits") < ExponentBits(op.type().element)) {
+  if (op.Get(attr::kExponentBits) < ExponentBits(op.type().element)) {
     const int bias = (1 << (ExponentBits(x.type()) - 1)) - 1;
-    const int reach = (1 << (op.Int("exponent_bits") - 1)) - 1;
+    const int reach = (1 << (op.Get(attr::kExponentBits) - 1)) - 1;
     const Expr sign = bits >> sign_position << sign_position;
     const Expr exponent = (bits ^ sign) >> mantissa;
     const Expr infinity = bits.Like((2 * bias) + 1) << mantissa;
@@ -112,7 +112,7 @@ Element ComputeReducePrecision(ExprBuilder& /*builder*/, const Op& op, ElementSp
 }
 
 constexpr auto kPrecisionAttributes = std::to_array<AttributeSpec>(
-    {{"exponent_bits", AttributeKind::kInt}, {"mantissa_bits", AttributeKind::kInt}});
+    {attr::kExponentBits, attr::kMantissaBits});
 
 constexpr auto kConversionOps = std::to_array<OpDef>({
     {.kind = OpKind::kBitcastConvert,

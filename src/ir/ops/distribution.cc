@@ -9,8 +9,6 @@
 namespace keel::ir {
 namespace {
 
-using enum AttributeKind;
-
 absl::Status CheckOneResultEach(const Op& op) {
   KEEL_REQUIRE(!op.operands.empty() && op.operands.size() == op.results.size(), "it has ",
                op.operands.size(), " operands for ", op.results.size(), " results");
@@ -55,22 +53,22 @@ absl::Status CheckAllGather(const Op& op) {
     const Type& part = op.operands[i]->type;
     const Type& whole = op.results[i].type;
     KEEL_RETURN_IF_ERROR(CheckType("a result", whole, whole.WithElement(part.element)));
-    KEEL_RETURN_IF_ERROR(CheckParts(whole, part, op.Int("all_gather_dim")));
+    KEEL_RETURN_IF_ERROR(CheckParts(whole, part, op.Get(attr::kAllGatherDim)));
   }
   return absl::OkStatus();
 }
 
 absl::Status CheckReduceScatter(const Op& op) {
   KEEL_RETURN_IF_ERROR(CheckOneResultEach(op));
-  KEEL_RETURN_IF_ERROR(CheckParts(op.operand_type(0), op.type(), op.Int("scatter_dimension")));
+  KEEL_RETURN_IF_ERROR(CheckParts(op.operand_type(0), op.type(), op.Get(attr::kScatterDimension)));
   return CheckReducer(op);
 }
 
 absl::Status CheckAllToAll(const Op& op) {
   KEEL_RETURN_IF_ERROR(CheckOneResultEach(op));
-  const int64_t split = op.Int("split_dimension");
-  const int64_t concat = op.Int("concat_dimension");
-  const int64_t count = op.Int("split_count");
+  const int64_t split = op.Get(attr::kSplitDimension);
+  const int64_t concat = op.Get(attr::kConcatDimension);
+  const int64_t count = op.Get(attr::kSplitCount);
   for (size_t i = 0; i < op.operands.size(); ++i) {
     Type type = op.operands[i]->type;
     KEEL_RETURN_IF_ERROR(CheckDim("split_dimension", split, type.rank()));
@@ -89,7 +87,7 @@ absl::Status CheckId(const Op& op) {
 }
 
 absl::Status CheckShardingConstraint(const Op& op) {
-  KEEL_REQUIRE(op.Get<std::vector<Sharding>>("sharding").size() == 1, "it needs one sharding");
+  KEEL_REQUIRE(op.Get(attr::kSharding).size() == 1, "it needs one sharding");
   return CheckType("the result", op.type(), op.operand_type(0));
 }
 
@@ -108,31 +106,28 @@ absl::Status CheckLocalTypes(const std::vector<Type>& global, const std::vector<
 absl::Status CheckManualComputation(const Op& op) {
   const Block& body = op.regions[0];
   KEEL_RETURN_IF_ERROR(CheckLocalTypes(TypesOf(op.operands), TypesOf(ArgumentsOf(body)),
-                                       op.Get<std::vector<Sharding>>("in_shardings")));
+                                       op.Get(attr::kInShardings)));
   return CheckLocalTypes(ResultTypes(op), TypesOf(body.results),
-                         op.Get<std::vector<Sharding>>("out_shardings"));
+                         op.Get(attr::kOutShardings));
 }
 
-constexpr AttributeSpec kChannel = {"channel_id", kInt};
-constexpr AttributeSpec kGroups = {"replica_groups", kIntRows};
-constexpr AttributeSpec kGlobalIds = {"use_global_device_ids", kInt};
 
-constexpr std::array kAllReduceAttributes = {kChannel, kGroups, kGlobalIds};
+constexpr auto kAllReduceAttributes = std::to_array<AttributeSpec>({attr::kChannelId, attr::kReplicaGroups, attr::kUseGlobalDeviceIds});
 constexpr auto kAllGatherAttributes =
-    std::to_array<AttributeSpec>({{"all_gather_dim", kInt}, kChannel, kGroups, kGlobalIds});
+    std::to_array<AttributeSpec>({attr::kAllGatherDim, attr::kChannelId, attr::kReplicaGroups, attr::kUseGlobalDeviceIds});
 constexpr auto kReduceScatterAttributes =
-    std::to_array<AttributeSpec>({kChannel, kGroups, {"scatter_dimension", kInt}, kGlobalIds});
-constexpr auto kAllToAllAttributes = std::to_array<AttributeSpec>({kChannel,
-                                                                   {"concat_dimension", kInt},
-                                                                   kGroups,
-                                                                   {"split_count", kInt},
-                                                                   {"split_dimension", kInt}});
-constexpr std::array kBroadcastAttributes = {kChannel, kGroups};
+    std::to_array<AttributeSpec>({attr::kChannelId, attr::kReplicaGroups, attr::kScatterDimension, attr::kUseGlobalDeviceIds});
+constexpr auto kAllToAllAttributes = std::to_array<AttributeSpec>({attr::kChannelId,
+                                                                   attr::kConcatDimension,
+                                                                   attr::kReplicaGroups,
+                                                                   attr::kSplitCount,
+                                                                   attr::kSplitDimension});
+constexpr auto kBroadcastAttributes = std::to_array<AttributeSpec>({attr::kChannelId, attr::kReplicaGroups});
 constexpr auto kPermuteAttributes =
-    std::to_array<AttributeSpec>({kChannel, {"source_target_pairs", kIntRows}});
-constexpr auto kConstraintAttributes = std::to_array<AttributeSpec>({{"sharding", kShardings}});
+    std::to_array<AttributeSpec>({attr::kChannelId, attr::kSourceTargetPairs});
+constexpr auto kConstraintAttributes = std::to_array<AttributeSpec>({attr::kSharding});
 constexpr auto kManualAttributes = std::to_array<AttributeSpec>(
-    {{"in_shardings", kShardings}, {"manual_axes", kInts}, {"out_shardings", kShardings}});
+    {attr::kInShardings, attr::kManualAxes, attr::kOutShardings});
 
 constexpr auto kDistributionOps = std::to_array<OpDef>({
     {.kind = OpKind::kAllReduce,
@@ -169,8 +164,9 @@ constexpr auto kDistributionOps = std::to_array<OpDef>({
      .check = CheckSameTypes},
     {.kind = OpKind::kPartitionId, .name = "partition_id", .operands = 0, .check = CheckId},
     {.kind = OpKind::kReplicaId, .name = "replica_id", .operands = 0, .check = CheckId},
-    // Keel's own: replica * partitions + partition.
-    {.kind = OpKind::kDeviceIndex, .name = "device_index", .operands = 0, .check = CheckId},
+    // Replica * partitions + partition.
+    {.kind = OpKind::kDeviceIndex, .name = "device_index", .operands = 0, .check = CheckId,
+     .is_own = true},
     {.kind = OpKind::kShardingConstraint,
      .name = "sharding_constraint",
      .operands = 1,

@@ -9,8 +9,6 @@
 namespace keel::ir {
 namespace {
 
-using enum AttributeKind;
-
 // The operands from `first` on are the start of a `slice` of operand 0.
 absl::Status CheckStarts(const Op& op, size_t first, const Type& slice) {
   const Type& whole = op.operand_type(0);
@@ -46,7 +44,7 @@ FactorRule DynamicSliceFactors(const Op& op, const Type& slice) {
 absl::Status CheckDynamicSlice(const Op& op) {
   KEEL_REQUIRE(!op.operands.empty(), "it has no operands");
   KEEL_RETURN_IF_ERROR(
-      CheckType("the result", op.type(), op.type().WithDims(op.List("slice_sizes"))));
+      CheckType("the result", op.type(), op.type().WithDims(op.Get(attr::kSliceSizes))));
   return CheckStarts(op, 1, op.type());
 }
 
@@ -68,10 +66,10 @@ absl::Status CheckDynamicUpdateSlice(const Op& op) {
 absl::Status CheckGather(const Op& op) {
   const Slicing slicing(op);
   KEEL_RETURN_IF_ERROR(slicing.Check());
-  KEEL_RETURN_IF_ERROR(CheckList(op, "slice_sizes", op.operand_type(0).rank(), 0));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kSliceSizes, op.operand_type(0).rank(), 0));
   const Ints window = slicing.OperandWindowDims();
-  KEEL_REQUIRE(Pick(op.List("slice_sizes"), window) == Pick(slicing.SliceSizes(), window),
-               "slice_sizes ", ToString(op.List("slice_sizes")), " do not fit the result ",
+  KEEL_REQUIRE(Pick(op.Get(attr::kSliceSizes), window) == Pick(slicing.SliceSizes(), window),
+               "slice_sizes ", ToString(op.Get(attr::kSliceSizes)), " do not fit the result ",
                op.type().ToString());
   return CheckType("the result", op.type(), op.operand_type(0).WithDims(op.type().dims));
 }
@@ -152,23 +150,23 @@ FactorRule ScatterFactors(const Op& op) {
   return rule;
 }
 
-constexpr auto kDynamicSliceAttributes = std::to_array<AttributeSpec>({{"slice_sizes", kInts}});
+constexpr auto kDynamicSliceAttributes = std::to_array<AttributeSpec>({attr::kSliceSizes});
 constexpr auto kGatherAttributes = std::to_array<AttributeSpec>({
-    {"collapsed_slice_dims", kInts},
-    {"index_vector_dim", kInt},
-    {"offset_dims", kInts},
-    {"operand_batching_dims", kInts},
-    {"slice_sizes", kInts},
-    {"start_index_map", kInts},
-    {"start_indices_batching_dims", kInts},
+    attr::kCollapsedSliceDims,
+    attr::kIndexVectorDim,
+    attr::kOffsetDims,
+    attr::kOperandBatchingDims,
+    attr::kSliceSizes,
+    attr::kStartIndexMap,
+    attr::kStartIndicesBatchingDims,
 });
 constexpr auto kScatterAttributes = std::to_array<AttributeSpec>({
-    {"index_vector_dim", kInt},
-    {"input_batching_dims", kInts},
-    {"inserted_window_dims", kInts},
-    {"scatter_dims_to_operand_dims", kInts},
-    {"scatter_indices_batching_dims", kInts},
-    {"update_window_dims", kInts},
+    attr::kIndexVectorDim,
+    attr::kInputBatchingDims,
+    attr::kInsertedWindowDims,
+    attr::kScatterDimsToOperandDims,
+    attr::kScatterIndicesBatchingDims,
+    attr::kUpdateWindowDims,
 });
 
 constexpr auto kIndexingOps = std::to_array<OpDef>({

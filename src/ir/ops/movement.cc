@@ -10,8 +10,6 @@
 namespace keel::ir {
 namespace {
 
-using enum AttributeKind;
-
 absl::Status CheckResultDims(const Op& op, Ints dims) {
   KEEL_RETURN_IF_ERROR(CheckClass(op.type(), kAnyData));
   return CheckType("the result", op.type(), op.operand_type(0).WithDims(std::move(dims)));
@@ -31,27 +29,27 @@ FactorRule SharedWhere(const Op& op, const Predicate& untouched) {
 
 absl::Status CheckConstant(const Op& op) {
   KEEL_RETURN_IF_ERROR(CheckClass(op.type(), kAnyData));
-  return CheckType("the value", op.Get<Literal>("value").type(), op.type());
+  return CheckType("the value", op.Get(attr::kValue).type(), op.type());
 }
 
 // Only for a splat: any other constant is in memory.
 Element ExpandConstant(Expansion& expansion, const Op& op, const Position& /*position*/) {
-  return ConstantElement(expansion.builder(), op.Get<Literal>("value"));
+  return ConstantElement(expansion.builder(), op.Get(attr::kValue));
 }
 
 FactorRule ConstantFactors(const Op& op) {
-  return op.Get<Literal>("value").is_splat() ? ElementwiseFactors(op) : EmptyRule(op);
+  return op.Get(attr::kValue).is_splat() ? ElementwiseFactors(op) : EmptyRule(op);
 }
 
 // iota
 
 absl::Status CheckIota(const Op& op) {
   KEEL_RETURN_IF_ERROR(CheckClass(op.type(), kNumbers));
-  return CheckDim("iota_dimension", op.Int("iota_dimension"), op.type().rank());
+  return CheckDim("iota_dimension", op.Get(attr::kIotaDimension), op.type().rank());
 }
 
 Element ExpandIota(Expansion& /*expansion*/, const Op& op, const Position& position) {
-  const int64_t dim = op.Int("iota_dimension");
+  const int64_t dim = op.Get(attr::kIotaDimension);
   const bool wide = op.type().dims[dim] > INT32_MAX;
   return ConvertTo(ValueOf(position[dim], wide ? ElementType::kI64 : ElementType::kI32),
                    op.type().element);
@@ -61,8 +59,8 @@ Element ExpandIota(Expansion& /*expansion*/, const Op& op, const Position& posit
 
 absl::Status CheckBroadcast(const Op& op) {
   const Type& in = op.operand_type(0);
-  const Ints& mapping = op.List("broadcast_dimensions");
-  KEEL_RETURN_IF_ERROR(CheckList(op, "broadcast_dimensions", in.rank(), 0));
+  const Ints& mapping = op.Get(attr::kBroadcastDimensions);
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kBroadcastDimensions, in.rank(), 0));
   KEEL_RETURN_IF_ERROR(CheckDims("broadcast_dimensions", mapping, op.type().rank()));
   for (int d = 0; d < in.rank(); ++d) {
     KEEL_REQUIRE(in.dims[d] == 1 || in.dims[d] == op.type().dims[mapping[d]], "dimension ", d,
@@ -75,7 +73,7 @@ absl::Status CheckBroadcast(const Op& op) {
 FactorRule BroadcastFactors(const Op& op) {
   FactorRule rule = EmptyRule(op);
   for (int d = 0; d < op.type().rank(); ++d) rule.results[0][d] = {rule.Add(op.type().dims[d])};
-  const Ints& mapping = op.List("broadcast_dimensions");
+  const Ints& mapping = op.Get(attr::kBroadcastDimensions);
   for (size_t d = 0; d < mapping.size(); ++d) {
     if (op.operand_type(0).dims[d] == op.type().dims[mapping[d]])
       rule.operands[0][d] = {mapping[d]};
@@ -85,7 +83,7 @@ FactorRule BroadcastFactors(const Op& op) {
 
 Element ExpandBroadcast(Expansion& expansion, const Op& op, const Position& position) {
   Position source;
-  for (const int64_t dim : op.List("broadcast_dimensions")) {
+  for (const int64_t dim : op.Get(attr::kBroadcastDimensions)) {
     const bool stretched = op.operand_type(0).dims[source.size()] == 1;
     source.push_back(stretched ? expansion.builder().Constant(0) : position[dim]);
   }
@@ -144,20 +142,20 @@ Element ExpandReshape(Expansion& expansion, const Op& op, const Position& positi
 
 absl::Status CheckTranspose(const Op& op) {
   const Type& in = op.operand_type(0);
-  KEEL_RETURN_IF_ERROR(CheckList(op, "permutation", in.rank(), 0));
-  KEEL_RETURN_IF_ERROR(CheckDims("permutation", op.List("permutation"), in.rank()));
-  return CheckResultDims(op, Pick(in.dims, op.List("permutation")));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kPermutation, in.rank(), 0));
+  KEEL_RETURN_IF_ERROR(CheckDims("permutation", op.Get(attr::kPermutation), in.rank()));
+  return CheckResultDims(op, Pick(in.dims, op.Get(attr::kPermutation)));
 }
 
 FactorRule TransposeFactors(const Op& op) {
   FactorRule rule = ElementwiseFactors(op);
-  const Ints& permutation = op.List("permutation");
+  const Ints& permutation = op.Get(attr::kPermutation);
   for (int d = 0; d < op.type().rank(); ++d) rule.operands[0][permutation[d]] = {d};
   return rule;
 }
 
 Element ExpandTranspose(Expansion& expansion, const Op& op, const Position& position) {
-  const Ints& permutation = op.List("permutation");
+  const Ints& permutation = op.Get(attr::kPermutation);
   Position source(position.size());
   for (size_t d = 0; d < position.size(); ++d) source[permutation[d]] = position[d];
   return expansion.At(op.operands[0], source);
@@ -166,17 +164,17 @@ Element ExpandTranspose(Expansion& expansion, const Op& op, const Position& posi
 // reverse
 
 absl::Status CheckReverse(const Op& op) {
-  KEEL_RETURN_IF_ERROR(CheckDims("dimensions", op.List("dimensions"), op.type().rank()));
+  KEEL_RETURN_IF_ERROR(CheckDims("dimensions", op.Get(attr::kDimensions), op.type().rank()));
   return CheckUniform(op, kAnyData);
 }
 
 FactorRule ReverseFactors(const Op& op) {
-  return ShiftingFactors(op, Complement(op.type().rank(), op.List("dimensions")));
+  return ShiftingFactors(op, Complement(op.type().rank(), op.Get(attr::kDimensions)));
 }
 
 Element ExpandReverse(Expansion& expansion, const Op& op, const Position& position) {
   Position source = position;
-  for (const int64_t d : op.List("dimensions")) {
+  for (const int64_t d : op.Get(attr::kDimensions)) {
     source[d] = (position[d] * -1) + (op.type().dims[d] - 1);
   }
   return expansion.At(op.operands[0], source);
@@ -187,15 +185,15 @@ Element ExpandReverse(Expansion& expansion, const Op& op, const Position& positi
 absl::Status CheckSlice(const Op& op) {
   Ints dims = op.operand_type(0).dims;
   const int rank = op.operand_type(0).rank();
-  KEEL_RETURN_IF_ERROR(CheckList(op, "start_indices", rank, 0));
-  KEEL_RETURN_IF_ERROR(CheckList(op, "limit_indices", rank, 0));
-  KEEL_RETURN_IF_ERROR(CheckList(op, "strides", rank, 1));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kStartIndices, rank, 0));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kLimitIndices, rank, 0));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kStrides, rank, 1));
   for (int d = 0; d < rank; ++d) {
-    const int64_t start = op.List("start_indices")[d];
-    const int64_t limit = op.List("limit_indices")[d];
+    const int64_t start = op.Get(attr::kStartIndices)[d];
+    const int64_t limit = op.Get(attr::kLimitIndices)[d];
     KEEL_REQUIRE(start <= limit && limit <= dims[d], "the range ", start, " to ", limit,
                  " does not lie in dimension ", d, " of ", op.operand_type(0).ToString());
-    dims[d] = CeilDiv(limit - start, op.List("strides")[d]);
+    dims[d] = CeilDiv(limit - start, op.Get(attr::kStrides)[d]);
   }
   return CheckResultDims(op, dims);
 }
@@ -205,8 +203,8 @@ FactorRule SliceFactors(const Op& op) {
 }
 
 Element ExpandSlice(Expansion& expansion, const Op& op, const Position& position) {
-  const Ints& starts = op.List("start_indices");
-  const Ints& strides = op.List("strides");
+  const Ints& starts = op.Get(attr::kStartIndices);
+  const Ints& strides = op.Get(attr::kStrides);
   Position source = position;
   for (size_t d = 0; d < position.size(); ++d) source[d] = (position[d] * strides[d]) + starts[d];
   return expansion.At(op.operands[0], source);
@@ -217,32 +215,32 @@ Element ExpandSlice(Expansion& expansion, const Op& op, const Position& position
 absl::Status CheckPad(const Op& op) {
   const Type& in = op.operand_type(0);
   KEEL_RETURN_IF_ERROR(CheckType("the padding value", op.operand_type(1), in.WithDims({})));
-  KEEL_RETURN_IF_ERROR(CheckList(op, "edge_padding_low", in.rank(), -kMaxStep));
-  KEEL_RETURN_IF_ERROR(CheckList(op, "edge_padding_high", in.rank(), -kMaxStep));
-  KEEL_RETURN_IF_ERROR(CheckList(op, "interior_padding", in.rank(), 0));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kEdgePaddingLow, in.rank(), -kMaxStep));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kEdgePaddingHigh, in.rank(), -kMaxStep));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kInteriorPadding, in.rank(), 0));
   Ints dims = in.dims;
   for (int d = 0; d < in.rank(); ++d) {
     const int64_t gaps =
-        SaturatingMul(std::max<int64_t>(dims[d] - 1, 0), op.List("interior_padding")[d]);
+        SaturatingMul(std::max<int64_t>(dims[d] - 1, 0), op.Get(attr::kInteriorPadding)[d]);
     const int64_t spread = SaturatingAdd(dims[d], gaps);
     KEEL_REQUIRE(spread != kSaturated, "the size of dimension ", d, " overflows");
     dims[d] =
-        SaturatingAdd(spread, op.List("edge_padding_low")[d] + op.List("edge_padding_high")[d]);
+        SaturatingAdd(spread, op.Get(attr::kEdgePaddingLow)[d] + op.Get(attr::kEdgePaddingHigh)[d]);
   }
   return CheckResultDims(op, dims);
 }
 
 FactorRule PadFactors(const Op& op) {
   return SharedWhere(op, [&](int d) {
-    return op.List("edge_padding_low")[d] == 0 && op.List("edge_padding_high")[d] == 0 &&
-           op.List("interior_padding")[d] == 0;
+    return op.Get(attr::kEdgePaddingLow)[d] == 0 && op.Get(attr::kEdgePaddingHigh)[d] == 0 &&
+           op.Get(attr::kInteriorPadding)[d] == 0;
   });
 }
 
 Element ExpandPad(Expansion& expansion, const Op& op, const Position& position) {
-  const Ints& low = op.List("edge_padding_low");
-  const Ints& high = op.List("edge_padding_high");
-  const Ints& interior = op.List("interior_padding");
+  const Ints& low = op.Get(attr::kEdgePaddingLow);
+  const Ints& high = op.Get(attr::kEdgePaddingHigh);
+  const Ints& interior = op.Get(attr::kInteriorPadding);
   Position source = position;
   Expr inside = expansion.builder().Bool(true);
   for (size_t d = 0; d < position.size(); ++d) {
@@ -258,7 +256,7 @@ Element ExpandPad(Expansion& expansion, const Op& op, const Position& position) 
 // concatenate
 
 absl::Status CheckConcatenate(const Op& op) {
-  const int64_t dim = op.Int("dimension");
+  const int64_t dim = op.Get(attr::kDimension);
   KEEL_REQUIRE(!op.operands.empty(), "it has no operands");
   KEEL_RETURN_IF_ERROR(CheckDim("dimension", dim, op.type().rank()));
   Ints dims = op.type().dims;
@@ -273,11 +271,11 @@ absl::Status CheckConcatenate(const Op& op) {
 }
 
 FactorRule ConcatenateFactors(const Op& op) {
-  return SharedWhere(op, [&](int d) { return d != op.Int("dimension"); });
+  return SharedWhere(op, [&](int d) { return d != op.Get(attr::kDimension); });
 }
 
 Element ExpandConcatenate(Expansion& expansion, const Op& op, const Position& position) {
-  const int64_t dim = op.Int("dimension");
+  const int64_t dim = op.Get(attr::kDimension);
   Element result = ConstantElement(expansion.builder(), Literal::OfBits(op.type(), 0));
   bool first = true;
   Position source = position;
@@ -293,17 +291,17 @@ Element ExpandConcatenate(Expansion& expansion, const Op& op, const Position& po
   return result;
 }
 
-constexpr auto kConstantAttributes = std::to_array<AttributeSpec>({{"value", kLiteral}});
-constexpr auto kIotaAttributes = std::to_array<AttributeSpec>({{"iota_dimension", kInt}});
+constexpr auto kConstantAttributes = std::to_array<AttributeSpec>({attr::kValue});
+constexpr auto kIotaAttributes = std::to_array<AttributeSpec>({attr::kIotaDimension});
 constexpr auto kBroadcastInDimAttributes =
-    std::to_array<AttributeSpec>({{"broadcast_dimensions", kInts}});
-constexpr auto kTransposeAttributes = std::to_array<AttributeSpec>({{"permutation", kInts}});
-constexpr auto kReverseAttributes = std::to_array<AttributeSpec>({{"dimensions", kInts}});
+    std::to_array<AttributeSpec>({attr::kBroadcastDimensions});
+constexpr auto kTransposeAttributes = std::to_array<AttributeSpec>({attr::kPermutation});
+constexpr auto kReverseAttributes = std::to_array<AttributeSpec>({attr::kDimensions});
 constexpr auto kSliceAttributes = std::to_array<AttributeSpec>(
-    {{"limit_indices", kInts}, {"start_indices", kInts}, {"strides", kInts}});
+    {attr::kLimitIndices, attr::kStartIndices, attr::kStrides});
 constexpr auto kPadAttributes = std::to_array<AttributeSpec>(
-    {{"edge_padding_high", kInts}, {"edge_padding_low", kInts}, {"interior_padding", kInts}});
-constexpr auto kConcatenateAttributes = std::to_array<AttributeSpec>({{"dimension", kInt}});
+    {attr::kEdgePaddingHigh, attr::kEdgePaddingLow, attr::kInteriorPadding});
+constexpr auto kConcatenateAttributes = std::to_array<AttributeSpec>({attr::kDimension});
 
 constexpr OpDef Movement(OpKind kind, const char* name, int operands,
                          std::span<const AttributeSpec> attributes, decltype(OpDef::check) check,

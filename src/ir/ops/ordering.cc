@@ -7,12 +7,10 @@
 namespace keel::ir {
 namespace {
 
-using enum AttributeKind;
-
 absl::Status CheckSort(const Op& op) {
   KEEL_REQUIRE(!op.operands.empty(), "it has no operands");
   const Type& first = op.operand_type(0);
-  const int64_t dim = op.Int("dimension");
+  const int64_t dim = op.Get(attr::kDimension);
   KEEL_RETURN_IF_ERROR(CheckDim("dimension", dim < 0 ? dim + first.rank() : dim, first.rank()));
   std::vector<Type> pairs;
   for (const Value* operand : op.operands) {
@@ -27,29 +25,29 @@ absl::Status CheckSort(const Op& op) {
 
 FactorRule SortFactors(const Op& op) {
   const int rank = op.type().rank();
-  return ShiftingFactors(op, Complement(rank, Ints{(op.Int("dimension") + rank) % rank}));
+  return ShiftingFactors(op, Complement(rank, Ints{(op.Get(attr::kDimension) + rank) % rank}));
 }
 
 absl::Status CheckTopK(const Op& op) {
   const Type& in = op.operand_type(0);
   KEEL_RETURN_IF_ERROR(CheckClass(in, kLogical | kFloats));
-  KEEL_REQUIRE(in.rank() > 0 && op.Int("k") >= 0 && op.Int("k") <= in.dims.back(),
-               "it cannot take ", op.Int("k"), " elements from each row of ", in.ToString());
+  KEEL_REQUIRE(in.rank() > 0 && op.Get(attr::kK) >= 0 && op.Get(attr::kK) <= in.dims.back(),
+               "it cannot take ", op.Get(attr::kK), " elements from each row of ", in.ToString());
   Type top = in;
-  top.dims.back() = op.Int("k");
+  top.dims.back() = op.Get(attr::kK);
   return CheckTypes("the results", ResultTypes(op), {top, top.WithElement(ElementType::kI32)});
 }
 
 absl::Status CheckSortedOrder(const Op& op) {
   KEEL_REQUIRE(!op.operands.empty() && op.operand_type(0).rank() == 2, "it needs rows of keys");
   return CheckType("the result", op.type(),
-                   {ElementType::kI32, {op.operand_type(0).dims[0], op.Int("count")}});
+                   {ElementType::kI32, {op.operand_type(0).dims[0], op.Get(attr::kCount)}});
 }
 
-constexpr auto kSortAttributes = std::to_array<AttributeSpec>({{"dimension", kInt}});
-constexpr auto kTopKAttributes = std::to_array<AttributeSpec>({{"k", kInt}});
+constexpr auto kSortAttributes = std::to_array<AttributeSpec>({attr::kDimension});
+constexpr auto kTopKAttributes = std::to_array<AttributeSpec>({attr::kK});
 constexpr auto kSortedOrderAttributes =
-    std::to_array<AttributeSpec>({{"count", kInt}, {"largest_first", kInt}});
+    std::to_array<AttributeSpec>({attr::kCount, attr::kLargestFirst});
 
 constexpr auto kOrderingOps = std::to_array<OpDef>({
     // Always stable.
@@ -67,13 +65,14 @@ constexpr auto kOrderingOps = std::to_array<OpDef>({
      .attributes = kTopKAttributes,
      .check = CheckTopK,
      .factors = [](const Op& op) { return SharedFactors(op, Sequence(op.type().rank() - 1)); }},
-    // Keel's own: the positions of each row's first `count` elements in order. The operands are
+    // The positions of each row's first `count` elements in order. The operands are
     // unsigned keys, or anything if there is a comparator.
     {.kind = OpKind::kSortedOrder,
      .name = "sorted_order",
      .regions = OpDef::kAnyCount,
      .attributes = kSortedOrderAttributes,
-     .check = CheckSortedOrder},
+     .check = CheckSortedOrder,
+     .is_own = true},
 });
 
 }  // namespace

@@ -53,11 +53,11 @@ absl::Status CheckDims(const char* what, IntSpan dims, int rank) {
   return absl::OkStatus();
 }
 
-absl::Status CheckList(const Op& op, const char* name, int64_t count, int64_t least) {
-  const Ints& list = op.List(name);
-  KEEL_REQUIRE(list.size() == count, name, " has ", list.size(), " entries, but needs ", count);
+absl::Status CheckList(const Op& op, Key<Ints> key, int64_t count, int64_t least) {
+  const Ints& list = op.Get(key);
+  KEEL_REQUIRE(list.size() == count, key.name, " has ", list.size(), " entries, but needs ", count);
   for (const int64_t entry : list) {
-    KEEL_REQUIRE(entry >= least && entry <= kMaxStep, name, " holds ", entry,
+    KEEL_REQUIRE(entry >= least && entry <= kMaxStep, key.name, " holds ", entry,
                  ", but must lie between ", least, " and ", kMaxStep);
   }
   return absl::OkStatus();

@@ -47,7 +47,7 @@ absl::Status CheckDim(const char* what, int64_t dim, int rank);
 // Each is below `rank`, and none comes twice.
 absl::Status CheckDims(const char* what, IntSpan dims, int rank);
 // The attribute has `count` entries, each at least `least`.
-absl::Status CheckList(const Op& op, const char* name, int64_t count, int64_t least);
+absl::Status CheckList(const Op& op, Key<Ints> key, int64_t count, int64_t least);
 absl::Status CheckRegion(const Block& region, const std::vector<Type>& arguments,
                          const std::vector<Type>& results);
 // The region joins two sets of scalars into one set of the results' element types, to which those

@@ -7,8 +7,6 @@
 namespace keel::ir {
 namespace {
 
-using enum AttributeKind;
-
 // The operands are inputs of one shape, then an initial value for each.
 absl::Status CheckInputsAndInits(const Op& op) {
   const size_t count = op.results.size();
@@ -33,8 +31,8 @@ absl::Status CheckResultDims(const Op& op, const Ints& dims) {
 absl::Status CheckReduce(const Op& op) {
   KEEL_RETURN_IF_ERROR(CheckInputsAndInits(op));
   const Type& in = op.operand_type(0);
-  KEEL_RETURN_IF_ERROR(CheckDims("dimensions", op.List("dimensions"), in.rank()));
-  return CheckResultDims(op, Pick(in.dims, Complement(in.rank(), op.List("dimensions"))));
+  KEEL_RETURN_IF_ERROR(CheckDims("dimensions", op.Get(attr::kDimensions), in.rank()));
+  return CheckResultDims(op, Pick(in.dims, Complement(in.rank(), op.Get(attr::kDimensions))));
 }
 
 FactorRule ReduceFactors(const Op& op) {
@@ -42,7 +40,7 @@ FactorRule ReduceFactors(const Op& op) {
   const Type& in = op.operand_type(0);
   int kept = 0;
   for (int d = 0; d < in.rank(); ++d) {
-    const bool reduced = Contains(op.List("dimensions"), d);
+    const bool reduced = Contains(op.Get(attr::kDimensions), d);
     const int64_t factor =
         rule.Add(in.dims[d], reduced ? Factor::Kind::kReduced : Factor::Kind::kParallel);
     for (size_t i = 0; i < op.results.size(); ++i) {
@@ -55,39 +53,39 @@ FactorRule ReduceFactors(const Op& op) {
 }
 
 // Only reduce_window has dilations.
-int64_t Dilation(const Op& op, const char* name, int dim) {
-  return op.kind == OpKind::kReduceWindow ? op.List(name)[dim] : 1;
+int64_t Dilation(const Op& op, Key<Ints> key, int dim) {
+  return op.kind == OpKind::kReduceWindow ? op.Get(key)[dim] : 1;
 }
 
 absl::StatusOr<Ints> CheckWindows(const Op& op) {
   Ints dims = op.operand_type(0).dims;
   const int rank = op.operand_type(0).rank();
-  KEEL_RETURN_IF_ERROR(CheckList(op, "window_dimensions", rank, 1));
-  KEEL_RETURN_IF_ERROR(CheckList(op, "window_strides", rank, 1));
-  KEEL_RETURN_IF_ERROR(CheckList(op, "padding", 2L * rank, -kMaxStep));
-  const Ints& padding = op.List("padding");
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kWindowDimensions, rank, 1));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kWindowStrides, rank, 1));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kPadding, 2L * rank, -kMaxStep));
+  const Ints& padding = op.Get(attr::kPadding);
   for (int d = 0; d < rank; ++d) {
-    dims[d] = CountWindows(dims[d], Dilation(op, "base_dilations", d), padding[2L * d],
-                           padding[(2L * d) + 1], op.List("window_dimensions")[d],
-                           Dilation(op, "window_dilations", d), op.List("window_strides")[d]);
+    dims[d] = CountWindows(dims[d], Dilation(op, attr::kBaseDilations, d), padding[2L * d],
+                           padding[(2L * d) + 1], op.Get(attr::kWindowDimensions)[d],
+                           Dilation(op, attr::kWindowDilations, d), op.Get(attr::kWindowStrides)[d]);
   }
   return dims;
 }
 
 absl::Status CheckReduceWindow(const Op& op) {
   KEEL_RETURN_IF_ERROR(CheckInputsAndInits(op));
-  KEEL_RETURN_IF_ERROR(CheckList(op, "base_dilations", op.operand_type(0).rank(), 1));
-  KEEL_RETURN_IF_ERROR(CheckList(op, "window_dilations", op.operand_type(0).rank(), 1));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kBaseDilations, op.operand_type(0).rank(), 1));
+  KEEL_RETURN_IF_ERROR(CheckList(op, attr::kWindowDilations, op.operand_type(0).rank(), 1));
   KEEL_ASSIGN(const Ints dims, CheckWindows(op));
   return CheckResultDims(op, dims);
 }
 
 FactorRule WindowFactors(const Op& op) {
-  const Ints& padding = op.List("padding");
+  const Ints& padding = op.Get(attr::kPadding);
   Ints untouched;
   for (int d = 0; d < op.type().rank(); ++d) {
-    if (op.List("window_dimensions")[d] == 1 && op.List("window_strides")[d] == 1 &&
-        Dilation(op, "base_dilations", d) == 1 && padding[2L * d] == 0 &&
+    if (op.Get(attr::kWindowDimensions)[d] == 1 && op.Get(attr::kWindowStrides)[d] == 1 &&
+        Dilation(op, attr::kBaseDilations, d) == 1 && padding[2L * d] == 0 &&
         padding[(2L * d) + 1] == 0) {
       untouched.push_back(d);
     }
@@ -99,8 +97,9 @@ absl::Status CheckSelectAndScatter(const Op& op) {
   const Type& in = op.operand_type(0);
   const Type scalar = in.WithDims({});
   KEEL_ASSIGN(const Ints dims, CheckWindows(op));
-  KEEL_RETURN_IF_ERROR(CheckType("the source", op.operand_type(1), in.WithDims(dims)));
-  KEEL_RETURN_IF_ERROR(CheckType("the initial value", op.operand_type(2), scalar));
+  KEEL_RETURN_IF_ERROR(CheckType("the source", op.operand_type(1), op.operand_type(2).WithDims(dims)));
+  KEEL_RETURN_IF_ERROR(CheckType("the initial value", op.operand_type(2),
+ op.kind == OpKind::kSelectAndScatter ? scalar : op.type()));
   KEEL_RETURN_IF_ERROR(CheckRegion(op.regions[0], {scalar, scalar}, {{ElementType::kBool, {}}}));
   KEEL_RETURN_IF_ERROR(CheckCombiner(op, ValueSpan(op.operands).first(1)));
   return CheckResultDims(op, in.dims);
@@ -109,22 +108,22 @@ absl::Status CheckSelectAndScatter(const Op& op) {
 absl::Status CheckCumulative(const Op& op) {
   KEEL_REQUIRE(op.operands.size() == 2 * op.results.size(), "it lacks initial values");
   KEEL_RETURN_IF_ERROR(CheckCombiner(op, ValueSpan(op.operands).first(op.results.size())));
-  KEEL_RETURN_IF_ERROR(CheckDim("dimension", op.Int("dimension"), op.operand_type(0).rank()));
+  KEEL_RETURN_IF_ERROR(CheckDim("dimension", op.Get(attr::kDimension), op.operand_type(0).rank()));
   return CheckResultDims(op, op.operand_type(0).dims);
 }
 
-constexpr auto kReduceAttributes = std::to_array<AttributeSpec>({{"dimensions", kInts}});
+constexpr auto kReduceAttributes = std::to_array<AttributeSpec>({attr::kDimensions});
 constexpr auto kReduceWindowAttributes = std::to_array<AttributeSpec>({
-    {"base_dilations", kInts},
-    {"padding", kInts},
-    {"window_dilations", kInts},
-    {"window_dimensions", kInts},
-    {"window_strides", kInts},
+    attr::kBaseDilations,
+    attr::kPadding,
+    attr::kWindowDilations,
+    attr::kWindowDimensions,
+    attr::kWindowStrides,
 });
 constexpr auto kSelectAndScatterAttributes = std::to_array<AttributeSpec>(
-    {{"padding", kInts}, {"window_dimensions", kInts}, {"window_strides", kInts}});
+    {attr::kPadding, attr::kWindowDimensions, attr::kWindowStrides});
 constexpr auto kCumulativeAttributes =
-    std::to_array<AttributeSpec>({{"dimension", kInt}, {"reverse", kInt}});
+    std::to_array<AttributeSpec>({attr::kDimension, attr::kReverse});
 
 constexpr auto kReductionOps = std::to_array<OpDef>({
     {.kind = OpKind::kReduce,
@@ -148,14 +147,23 @@ constexpr auto kReductionOps = std::to_array<OpDef>({
      .attributes = kSelectAndScatterAttributes,
      .check = CheckSelectAndScatter,
      .factors = WindowFactors},
-    // Keel's own: each result joins the initial value and all elements up to its position. An
+    // The same, but it adds to a whole tensor, which has the result's type like the source.
+    {.kind = OpKind::kScatterToSelected,
+     .name = "scatter_to_selected",
+     .operands = 3,
+     .regions = 2,
+     .attributes = kSelectAndScatterAttributes,
+     .check = CheckSelectAndScatter,
+     .is_own = true},
+    // Each result joins the initial value and all elements up to its position. An
     // initial value is a scalar, or has the other dimensions of the inputs.
     {.kind = OpKind::kCumulative,
      .name = "cumulative",
      .results = OpDef::kAnyCount,
      .regions = 1,
      .attributes = kCumulativeAttributes,
-     .check = CheckCumulative},
+     .check = CheckCumulative,
+     .is_own = true},
 });
 
 }  // namespace

@@ -6,6 +6,9 @@
 #include "ir/expr/complex.h"
 #include "ir/expr/elementary.h"
 #include "ir/ops/parts.h"
+#include <cmath>
+#include <limits>
+#include "ir/expr/folding.h"
 
 namespace keel::ir {
 namespace {
@@ -59,13 +62,37 @@ Expr IntegerPower(Expr base, Expr exponent) {
   return Select((exponent < 0) & ~Equal(Abs(base), 1), base.Like(0), power);
 }
 
+Expr Raise(Expr base, int exponent) {
+  if (exponent == 1) return base;
+  const Expr root = Raise(base, exponent / 2);
+  return exponent % 2 == 0 ? root * root : root * root * base;
+}
+
+// For a whole or a half exponent, with pow's results at zeros, infinities and NaN. The error grows
+// with the exponent, so f32 goes through f64 from a few roundings on. The reciprocal comes first:
+// then nothing overflows unless the result does.
+Expr ConstantPower(Expr base, double exponent) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (exponent == 0) return base.Like(1);
+  if (base.type() == ElementType::kF32 && (exponent > 3 || exponent < -1))
+    return Convert(ConstantPower(Convert(base, ElementType::kF64), exponent), base.type());
+  const auto oriented = [&](Expr x) { return exponent < 0 ? 1 / x : x; };
+  const int whole = static_cast<int>(std::abs(exponent));
+  if (whole == std::abs(exponent)) return Raise(oriented(base), whole);
+  const Expr root = oriented(Select(Equal(base, -kInfinity), base.Like(kInfinity), Abs(Sqrt(base))));
+  return whole == 0 ? root : root * Raise(oriented(Abs(base)), whole);
+}
+
 Element Power(ExprBuilder& /*builder*/, const Op& /*op*/, ElementSpan in) {
   if (in[0].imaginary) return complex::Power(in[0], in[1]);
   const Expr base = in[0].value;
   const Expr exponent = in[1].value;
   if (!IsFloat(base.type())) return IntegerPower(base, exponent);
-  if (exponent.id == exponent.Like(1).id) return base;
-  if (exponent.id == exponent.Like(2).id) return base * base;
+  constexpr double kLargestMultipliedOut = 16;
+  if (const std::optional<double> known = NumberIn(exponent);
+      known && std::abs(*known) <= kLargestMultipliedOut && std::floor(2 * *known) == 2 * *known) {
+    return ConstantPower(base, *known);
+  }
   return Call(MathFunction::kPow, base, exponent);
 }
 

@@ -10,7 +10,7 @@
 #include "abi/ffi.h"
 #include "absl/status/status.h"
 #include "library/ffi/registry.h"
-#include "runtime/kernel.h"
+#include "runtime/plan/kernel.h"
 
 namespace keel::ffi {
 

@@ -9,6 +9,7 @@
 
 #include "library/fft/roots.h"
 #include "library/phase.h"
+#include "base/cost_model.h"
 
 namespace keel::library::fft {
 
@@ -53,9 +54,8 @@ Pass RealSpectrumPass(int64_t rows, int64_t half, bool inverse);
 // matching line of the input, which has `input_length` elements that are `lines.inner` apart.
 template <typename In, typename Out, typename Function>
 Pass ElementPass(const Lines& lines, int64_t input_length, const Function& element) {
-  constexpr double kElementNanoseconds = 3;
   const auto make = [=](Place from, Place to) {
-    const Cut cut = Cut::IntoChunks(lines.elements(), kElementNanoseconds);
+    const Cut cut = Cut::IntoChunks(lines.elements(), cost::kComplexPass);
     const auto run = [=](const KernelCall& call, int64_t chunk) {
       const Range range = cut[chunk];
       // In runs along the innermost dimension, which the compiler can vectorize.
@@ -76,7 +76,7 @@ Pass ElementPass(const Lines& lines, int64_t input_length, const Function& eleme
     };
     return MakePhase(
         {.chunks = cut.count(),
-         .nanoseconds = ToNanoseconds(kElementNanoseconds * static_cast<double>(cut.total))},
+         .nanoseconds = ToNanoseconds(cost::kComplexPass * static_cast<double>(cut.total))},
         run);
   };
   return {SaturatingMul(lines.elements(), sizeof(Out)), make};

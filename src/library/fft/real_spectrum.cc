@@ -4,12 +4,12 @@
 
 #include "library/fft/pass.h"
 #include "library/simd/kernels.h"
+#include "base/cost_model.h"
 
 namespace keel::library::fft {
 namespace {
 
 constexpr int64_t kBlockLength = 2048;
-constexpr double kElementNanoseconds = 1;
 
 // Elements 0 and `half` of the real spectrum are real, and share element 0 of the other.
 template <typename T>
@@ -40,7 +40,7 @@ Pass RealSpectrumPass(int64_t rows, int64_t half, bool inverse) {
   const int64_t out_length = inverse ? half : half + 1;
   const Cut blocks = Cut::Evenly(half, kBlockLength);
   const Cut row_cut =
-      Cut::IntoChunks(rows, 5 + (kElementNanoseconds * static_cast<double>(blocks.step)));
+      Cut::IntoChunks(rows, 5 + (cost::kUntangleSpectrum * static_cast<double>(blocks.step)));
   const auto make = [=](Place from, Place to) {
     const auto run = [=, roots = std::make_shared<const Roots>(2 * half)](const KernelCall& call,
                                                                           int64_t chunk) {
@@ -63,7 +63,7 @@ Pass RealSpectrumPass(int64_t rows, int64_t half, bool inverse) {
     return MakePhase(
         {.chunks = blocks.count() * row_cut.count(),
          .scratch_bytes = blocks.step * int64_t{sizeof(Complex)},
-         .nanoseconds = ToNanoseconds(kElementNanoseconds * static_cast<double>(rows * half))},
+         .nanoseconds = ToNanoseconds(cost::kUntangleSpectrum * static_cast<double>(rows * half))},
         run);
   };
   return {SaturatingMul(rows * out_length, sizeof(Complex)), make};

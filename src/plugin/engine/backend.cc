@@ -1,6 +1,6 @@
 // The CPU engine as the backend of libkeel.so.
 #include "base/log.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "import/import.h"
 #include "library/ffi/api.h"
 #include "library/ffi/registry.h"

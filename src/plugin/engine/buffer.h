@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plugin/pjrt/backend.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
 
 namespace keel::plugin {
 

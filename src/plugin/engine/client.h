@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "plugin/pjrt/backend.h"
-#include "runtime/buffer.h"
+#include "runtime/memory/buffer.h"
 #include "runtime/engine.h"
 
 namespace keel::plugin {

@@ -8,7 +8,7 @@
 #include "base/code_tier.h"
 #include "base/isa.h"
 #include "base/log.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "compile/compile.h"
@@ -34,7 +34,8 @@ absl::StatusOr<report::Explanation> Explain(std::string_view program, int device
   KEEL_ASSIGN(ir::Module module, import::ReadProgram(program));
   KEEL_ASSIGN(const import::CompileOptions options, import::OptionsFor(module, devices));
   const compile::Analysis nothing = {module.name, options.replicas * options.partitions};
-  absl::StatusOr<compile::Analysis> analysis = compile::Analyze(std::move(module), options);
+  absl::StatusOr<compile::Analysis> analysis = compile::Analyze(std::move(module), options,
+ std::min(device_bytes, explanation.machine_limit_bytes / nothing.devices));
   if (absl::IsResourceExhausted(analysis.status())) {
     explanation.refusal = std::string(analysis.status().message());
     analysis = nothing;
@@ -68,6 +69,7 @@ absl::StatusOr<std::string> DescribeSetup() {
   add("KEEL_NETWORK_INTERFACE", settings.network_interface);
   add("KEEL_PEER_TIMEOUT", time(settings.peer_timeout));
   add("KEEL_TRACE", settings.trace_path);
+  add("KEEL_DUMP", settings.dump_folder);
   add("KEEL_COMPILE_TIMEOUT", settings.compile_timeout ? time(*settings.compile_timeout) : "");
   add("KEEL_DELEGATE_DRAIN", time(settings.delegate_drain));
   for (const char* name : {"KEEL_DELEGATE", "KEEL_DELEGATE_ISOLATE", "KEEL_LOG"}) {

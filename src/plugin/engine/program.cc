@@ -16,8 +16,8 @@
 #include "plugin/engine/serialization.h"
 #include "plugin/pjrt/shapes.h"
 #include "report/plan_text.h"
-#include "runtime/executable.h"
-#include "runtime/execute.h"
+#include "runtime/plan/executable.h"
+#include "runtime/launch/execute.h"
 
 namespace keel::plugin {
 namespace {
@@ -187,7 +187,7 @@ class EngineProgram final : public Program {
 
 absl::StatusOr<std::shared_ptr<Program>> CompileFor(EngineClient& client,
                                                     std::string_view program_bytes,
-                                                    std::string_view options_bytes) {
+                                                    std::string_view options_bytes, Origin origin) {
   runtime::Engine& engine = client.engine();
   KEEL_ASSIGN(const lifecycle::Lease lease, engine.gate().Enter());
   const lifecycle::DefaultFloatMode float_mode;
@@ -201,10 +201,18 @@ absl::StatusOr<std::shared_ptr<Program>> CompileFor(EngineClient& client,
   const auto parallel_for = [&](int64_t count, const std::function<void(int64_t)>& task) {
     engine.pool().ForEach(count, runtime::Pool::Helpers::kWakeThem, task);
   };
+  const Settings& settings = engine.settings();
+  const int64_t here = std::min(std::ssize(facts.assignment), std::ssize(client.devices.local));
+  const compile::Environment environment = {
+      parallel_for,
+      std::min(settings.device_memory_bytes.value_or(kSaturated), engine.allocator().machine_bytes() / here),
+      engine.network() != nullptr};
+  // Bytes that were stored do not choose where files are written.
+  const bool may_name_folder = settings.dump_folder.empty() && origin == Origin::kFramework;
+  compile::Dump dump(may_name_folder ? options.dump_folder : settings.dump_folder, module.name);
   KEEL_ASSIGN(const compile::Program program,
-              compile::Compile(std::move(module), options, parallel_for,
-                               engine.network() != nullptr ? compile::Job::kSeveralProcesses
-                                                           : compile::Job::kOneProcess));
+              compile::Compile(std::move(module), options, environment, dump));
+  if (dump.is_on()) dump.Write("plan", report::Describe(*program.plan));
   if (LogIsOn("plan")) Log("plan", report::Describe(*program.plan));
   KEEL_ASSIGN(std::vector<runtime::MemoryKind> kinds, OutputKinds(program));
   KEEL_ASSIGN(auto executable,

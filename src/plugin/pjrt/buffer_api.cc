@@ -12,30 +12,30 @@ absl::Status BufferDestroy(PJRT_Buffer_Destroy_Args& args) {
 }
 
 absl::Status BufferDelete(PJRT_Buffer_Delete_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   args.buffer->Delete();
   return absl::OkStatus();
 }
 
 absl::Status BufferIsDeleted(PJRT_Buffer_IsDeleted_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   args.is_deleted = args.buffer->IsDeleted();
   return absl::OkStatus();
 }
 
 absl::Status BufferElementType(PJRT_Buffer_ElementType_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   args.type = abi::BufferTypeOf(args.buffer->element());
   return absl::OkStatus();
 }
 
 absl::Status BufferDimensions(PJRT_Buffer_Dimensions_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   return abi::Expose(args.buffer->dims(), args.dims, args.num_dims);
 }
 
 absl::Status BufferUnpaddedDimensions(PJRT_Buffer_UnpaddedDimensions_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   return abi::Expose(args.buffer->dims(), args.unpadded_dims, args.num_dims);
 }
 
@@ -44,7 +44,7 @@ absl::Status BufferDynamicDimensionIndices(PJRT_Buffer_DynamicDimensionIndices_A
 }
 
 absl::Status BufferGetMemoryLayout(PJRT_Buffer_GetMemoryLayout_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   args.layout = {};
   args.layout.struct_size = PJRT_Buffer_MemoryLayout_STRUCT_SIZE;
   args.layout.type = PJRT_Buffer_MemoryLayout_Type_Tiled;
@@ -54,19 +54,19 @@ absl::Status BufferGetMemoryLayout(PJRT_Buffer_GetMemoryLayout_Args& args) {
 }
 
 absl::Status BufferOnDeviceSize(PJRT_Buffer_OnDeviceSizeInBytes_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   KEEL_ASSIGN(args.on_device_size_in_bytes, args.buffer->BytesOnDevice());
   return absl::OkStatus();
 }
 
 absl::Status BufferDevice(PJRT_Buffer_Device_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   args.device = args.buffer->place.device;
   return absl::OkStatus();
 }
 
 absl::Status BufferMemory(PJRT_Buffer_Memory_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   args.memory = args.buffer->place.memory;
   return absl::OkStatus();
 }
@@ -75,37 +75,37 @@ absl::Status BufferMemory(PJRT_Buffer_Memory_Args& args) {
 // for a copy, and that wait it can. It asks twice for one np.asarray, and aborts if a "no" is
 // followed by a "yes".
 absl::Status BufferIsOnCpu(PJRT_Buffer_IsOnCpu_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   args.is_on_cpu = args.buffer->OffersView();
   return absl::OkStatus();
 }
 
 absl::Status BufferReadyEvent(PJRT_Buffer_ReadyEvent_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   args.event = new PJRT_Event{args.buffer->ReadyEvent()};
   return absl::OkStatus();
 }
 
 absl::Status BufferUnsafePointer(PJRT_Buffer_UnsafePointer_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   KEEL_ASSIGN(const void* address, args.buffer->Address());
   args.buffer_pointer = reinterpret_cast<uintptr_t>(address);
   return absl::OkStatus();
 }
 
 absl::Status BufferOpaquePointer(PJRT_Buffer_OpaqueDeviceMemoryDataPointer_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   KEEL_ASSIGN(args.device_memory_ptr, args.buffer->Address());
   return absl::OkStatus();
 }
 
 absl::Status BufferAddReference(PJRT_Buffer_IncreaseExternalReferenceCount_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   return args.buffer->AddReference();
 }
 
 absl::Status BufferDropReference(PJRT_Buffer_DecreaseExternalReferenceCount_Args& args) {
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   return args.buffer->DropReference();
 }
 

@@ -21,48 +21,48 @@ absl::Status ClientDestroy(PJRT_Client_Destroy_Args& args) {
 }
 
 absl::Status ClientPlatformName(PJRT_Client_PlatformName_Args& args) {
-  KEEL_REQUIRE(args.client);
+  KEEL_NOT_NULL(args.client);
   return abi::Expose(args.client->devices.platform.name, args.platform_name,
                      args.platform_name_size);
 }
 
 absl::Status ClientPlatformVersion(PJRT_Client_PlatformVersion_Args& args) {
-  KEEL_REQUIRE(args.client);
+  KEEL_NOT_NULL(args.client);
   return abi::Expose(args.client->devices.platform.version, args.platform_version,
                      args.platform_version_size);
 }
 
 absl::Status ClientProcessIndex(PJRT_Client_ProcessIndex_Args& args) {
-  KEEL_REQUIRE(args.client);
+  KEEL_NOT_NULL(args.client);
   args.process_index = args.client->devices.platform.process;
   return absl::OkStatus();
 }
 
 absl::Status ClientDevices(PJRT_Client_Devices_Args& args) {
-  KEEL_REQUIRE(args.client);
+  KEEL_NOT_NULL(args.client);
   return abi::Expose(args.client->devices.all, args.devices, args.num_devices);
 }
 
 absl::Status ClientAddressableDevices(PJRT_Client_AddressableDevices_Args& args) {
-  KEEL_REQUIRE(args.client);
+  KEEL_NOT_NULL(args.client);
   return abi::Expose(args.client->devices.local, args.addressable_devices,
                      args.num_addressable_devices);
 }
 
 absl::Status ClientAddressableMemories(PJRT_Client_AddressableMemories_Args& args) {
-  KEEL_REQUIRE(args.client);
+  KEEL_NOT_NULL(args.client);
   return abi::Expose(args.client->devices.local_memories, args.addressable_memories,
                      args.num_addressable_memories);
 }
 
 absl::Status ClientLookupDevice(PJRT_Client_LookupDevice_Args& args) {
-  KEEL_REQUIRE(args.client);
+  KEEL_NOT_NULL(args.client);
   KEEL_ASSIGN(args.device, args.client->devices.WithId(args.id));
   return absl::OkStatus();
 }
 
 absl::Status ClientLookupAddressableDevice(PJRT_Client_LookupAddressableDevice_Args& args) {
-  KEEL_REQUIRE(args.client);
+  KEEL_NOT_NULL(args.client);
   const std::vector<PJRT_Device*>& devices = args.client->devices.local;
   const auto found = std::ranges::find(devices, args.local_hardware_id,
                                        [](PJRT_Device* device) { return device->facts->local_id; });
@@ -76,15 +76,15 @@ absl::Status ClientLookupAddressableDevice(PJRT_Client_LookupAddressableDevice_A
 }
 
 absl::Status ClientTopologyDescription(PJRT_Client_TopologyDescription_Args& args) {
-  KEEL_REQUIRE(args.client);
+  KEEL_NOT_NULL(args.client);
   if (!args.client->devices.platform.topology) return Unimplemented("the plugin has no topology");
   args.topology = &args.client->devices.topology;
   return absl::OkStatus();
 }
 
 absl::Status ClientDefaultDeviceAssignment(PJRT_Client_DefaultDeviceAssignment_Args& args) {
-  KEEL_REQUIRE(args.client);
-  KEEL_REQUIRE(args.default_assignment);
+  KEEL_NOT_NULL(args.client);
+  KEEL_NOT_NULL(args.default_assignment);
   const int64_t count = int64_t{args.num_replicas} * args.num_partitions;
   if (args.num_replicas < 1 || args.num_partitions < 1 ||
       args.default_assignment_size < static_cast<size_t>(count)) {

@@ -6,64 +6,64 @@ namespace keel::plugin {
 namespace {
 
 absl::Status DeviceDescriptionId(PJRT_DeviceDescription_Id_Args& args) {
-  KEEL_REQUIRE(args.device_description);
+  KEEL_NOT_NULL(args.device_description);
   args.id = args.device_description->facts->id;
   return absl::OkStatus();
 }
 
 absl::Status DeviceDescriptionProcessIndex(PJRT_DeviceDescription_ProcessIndex_Args& args) {
-  KEEL_REQUIRE(args.device_description);
+  KEEL_NOT_NULL(args.device_description);
   args.process_index = args.device_description->facts->process;
   return absl::OkStatus();
 }
 
 absl::Status DeviceDescriptionAttributes(PJRT_DeviceDescription_Attributes_Args& args) {
-  KEEL_REQUIRE(args.device_description);
+  KEEL_NOT_NULL(args.device_description);
   return abi::Expose(args.device_description->attributes, args.attributes, args.num_attributes);
 }
 
 absl::Status DeviceDescriptionKind(PJRT_DeviceDescription_Kind_Args& args) {
-  KEEL_REQUIRE(args.device_description);
+  KEEL_NOT_NULL(args.device_description);
   return abi::Expose(args.device_description->facts->kind, args.device_kind, args.device_kind_size);
 }
 
 absl::Status DeviceDescriptionDebugString(PJRT_DeviceDescription_DebugString_Args& args) {
-  KEEL_REQUIRE(args.device_description);
+  KEEL_NOT_NULL(args.device_description);
   return abi::Expose(args.device_description->facts->debug_string, args.debug_string,
                      args.debug_string_size);
 }
 
 absl::Status DeviceDescriptionToString(PJRT_DeviceDescription_ToString_Args& args) {
-  KEEL_REQUIRE(args.device_description);
+  KEEL_NOT_NULL(args.device_description);
   return abi::Expose(args.device_description->facts->to_string, args.to_string,
                      args.to_string_size);
 }
 
 absl::Status DeviceGetDescription(PJRT_Device_GetDescription_Args& args) {
-  KEEL_REQUIRE(args.device);
+  KEEL_NOT_NULL(args.device);
   args.device_description = &args.device->description;
   return absl::OkStatus();
 }
 
 absl::Status DeviceIsAddressable(PJRT_Device_IsAddressable_Args& args) {
-  KEEL_REQUIRE(args.device);
+  KEEL_NOT_NULL(args.device);
   args.is_addressable = args.device->facts->is_addressable;
   return absl::OkStatus();
 }
 
 absl::Status DeviceLocalHardwareId(PJRT_Device_LocalHardwareId_Args& args) {
-  KEEL_REQUIRE(args.device);
+  KEEL_NOT_NULL(args.device);
   args.local_hardware_id = args.device->facts->local_id;
   return absl::OkStatus();
 }
 
 absl::Status DeviceAddressableMemories(PJRT_Device_AddressableMemories_Args& args) {
-  KEEL_REQUIRE(args.device);
+  KEEL_NOT_NULL(args.device);
   return abi::Expose(args.device->memories, args.memories, args.num_memories);
 }
 
 absl::Status DeviceDefaultMemory(PJRT_Device_DefaultMemory_Args& args) {
-  KEEL_REQUIRE(args.device);
+  KEEL_NOT_NULL(args.device);
   if (args.device->memories.empty())
     return Unimplemented("the memories of another process's device are not known");
   args.memory = args.device->memories[0];
@@ -71,53 +71,53 @@ absl::Status DeviceDefaultMemory(PJRT_Device_DefaultMemory_Args& args) {
 }
 
 absl::Status DeviceGetAttributes(PJRT_Device_GetAttributes_Args& args) {
-  KEEL_REQUIRE(args.device);
+  KEEL_NOT_NULL(args.device);
   args.device_attributes = nullptr;
   args.attributes_deleter = [](void*) {};
   return abi::Expose(args.device->attributes, args.attributes, args.num_attributes);
 }
 
 absl::Status DeviceMemoryStats(abi::MemoryStatsArgs& args) {
-  KEEL_REQUIRE(args.device);
+  KEEL_NOT_NULL(args.device);
   KEEL_ASSIGN(const abi::MemoryStatsArgs stats, args.device->client->MemoryStats(*args.device));
   abi::SetOutputs(args, stats);
   return absl::OkStatus();
 }
 
 absl::Status DeviceClearMemoryStats(PJRT_Device_ClearMemoryStats_Args& args) {
-  KEEL_REQUIRE(args.device);
+  KEEL_NOT_NULL(args.device);
   return args.device->client->ClearMemoryStats(*args.device);
 }
 
 absl::Status MemoryId(PJRT_Memory_Id_Args& args) {
-  KEEL_REQUIRE(args.memory);
+  KEEL_NOT_NULL(args.memory);
   args.id = args.memory->facts->id;
   return absl::OkStatus();
 }
 
 absl::Status MemoryKind(PJRT_Memory_Kind_Args& args) {
-  KEEL_REQUIRE(args.memory);
+  KEEL_NOT_NULL(args.memory);
   return abi::Expose(args.memory->facts->kind, args.kind, args.kind_size);
 }
 
 absl::Status MemoryKindId(PJRT_Memory_Kind_Id_Args& args) {
-  KEEL_REQUIRE(args.memory);
+  KEEL_NOT_NULL(args.memory);
   args.kind_id = args.memory->facts->kind_id;
   return absl::OkStatus();
 }
 
 absl::Status MemoryDebugString(PJRT_Memory_DebugString_Args& args) {
-  KEEL_REQUIRE(args.memory);
+  KEEL_NOT_NULL(args.memory);
   return abi::Expose(args.memory->facts->debug_string, args.debug_string, args.debug_string_size);
 }
 
 absl::Status MemoryToString(PJRT_Memory_ToString_Args& args) {
-  KEEL_REQUIRE(args.memory);
+  KEEL_NOT_NULL(args.memory);
   return abi::Expose(args.memory->facts->to_string, args.to_string, args.to_string_size);
 }
 
 absl::Status MemoryAddressableByDevices(PJRT_Memory_AddressableByDevices_Args& args) {
-  KEEL_REQUIRE(args.memory);
+  KEEL_NOT_NULL(args.memory);
   return abi::Expose(args.memory->devices, args.devices, args.num_devices);
 }
 

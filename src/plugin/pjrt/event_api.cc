@@ -11,13 +11,13 @@ absl::Status EventDestroy(PJRT_Event_Destroy_Args& args) {
 }
 
 absl::Status EventIsReady(PJRT_Event_IsReady_Args& args) {
-  KEEL_REQUIRE(args.event);
+  KEEL_NOT_NULL(args.event);
   args.is_ready = !args.event->event || args.event->event->ready();
   return absl::OkStatus();
 }
 
 absl::Status Await(const PJRT_Event* handle) {
-  KEEL_REQUIRE(handle);
+  KEEL_NOT_NULL(handle);
   return handle->event ? handle->event->Await() : absl::OkStatus();
 }
 
@@ -25,8 +25,8 @@ absl::Status EventAwait(PJRT_Event_Await_Args& args) { return Await(args.event);
 absl::Status EventError(PJRT_Event_Error_Args& args) { return Await(args.event); }
 
 absl::Status EventOnReady(PJRT_Event_OnReady_Args& args) {
-  KEEL_REQUIRE(args.event);
-  KEEL_REQUIRE(args.callback);
+  KEEL_NOT_NULL(args.event);
+  KEEL_NOT_NULL(args.callback);
   const auto notify = [callback = args.callback,
                        user_arg = args.user_arg](const absl::Status& status) {
     callback(abi::MakeError(status), user_arg);
@@ -43,7 +43,7 @@ absl::Status EventCreate(PJRT_Event_Create_Args& args) {
 }
 
 absl::Status EventSet(PJRT_Event_Set_Args& args) {
-  KEEL_REQUIRE(args.event);
+  KEEL_NOT_NULL(args.event);
   KEEL_ASSIGN(const auto message,
               abi::TextOf(args.error_message, args.error_message_size, "error_message"));
   const EventOrSuccess event = args.event->event;

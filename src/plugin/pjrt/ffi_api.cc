@@ -26,7 +26,7 @@ absl::Status ContextDestroy(PJRT_ExecuteContext_Destroy_Args& args) {
 }
 
 absl::Status UserDataAdd(abi::FfiUserDataAddArgs& args) {
-  KEEL_REQUIRE(args.context);
+  KEEL_NOT_NULL(args.context);
   auto entries = std::make_shared<Entries>();
   if (args.context->user_data) entries->list = *args.context->user_data;
   if (std::ranges::count(entries->list, args.type_id, &UserData::value_type::first) > 0) {
@@ -47,7 +47,7 @@ absl::Status TypeRegister(abi::FfiTypeRegisterArgs& args) {
 
 absl::Status RegisterHandler(abi::FfiRegisterHandlerArgs& args) {
   KEEL_ASSIGN(const auto name, abi::TextOf(args.target_name, args.target_name_size, "target_name"));
-  KEEL_REQUIRE(args.handler);
+  KEEL_NOT_NULL(args.handler);
   return TheBackend().RegisterHandler(
       name, {.stages = {nullptr, nullptr, nullptr, args.handler}, .traits = args.traits});
 }

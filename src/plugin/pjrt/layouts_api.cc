@@ -14,20 +14,20 @@ absl::Status DestroyLayout(abi::LayoutDestroyArgs& args) {
 }
 
 absl::Status SerializeLayout(abi::LayoutSerializeArgs& args) {
-  KEEL_REQUIRE(args.layout);
+  KEEL_NOT_NULL(args.layout);
   return HandOver(args.layout->text, args.bytes, args.size, args.owner, args.deleter);
 }
 
 absl::Status DefaultOfClient(abi::DefaultLayoutArgs& args) {
   args.layout = nullptr;
-  KEEL_REQUIRE(args.asked);
+  KEEL_NOT_NULL(args.asked);
   KEEL_ASSIGN(const ir::Type type, ReadType(args.type, args.dims, args.num_dims));
   args.layout = new abi::Layout{static_cast<PJRT_Client*>(args.asked)->DefaultLayout(type)};
   return absl::OkStatus();
 }
 
 absl::Status DefaultOfTopology(abi::DefaultLayoutArgs& args) {
-  KEEL_REQUIRE(args.asked);
+  KEEL_NOT_NULL(args.asked);
   abi::DefaultLayoutArgs of_client = args;
   of_client.asked = static_cast<PJRT_TopologyDescription*>(args.asked)->client;
   const absl::Status status = DefaultOfClient(of_client);
@@ -37,13 +37,13 @@ absl::Status DefaultOfTopology(abi::DefaultLayoutArgs& args) {
 
 absl::Status LayoutOfBuffer(abi::BufferLayoutArgs& args) {
   args.layout = nullptr;
-  KEEL_REQUIRE(args.buffer);
+  KEEL_NOT_NULL(args.buffer);
   args.layout = new abi::Layout{args.buffer->LayoutText()};
   return absl::OkStatus();
 }
 
 absl::Status LayoutsOfOutputs(abi::ExecutableLayoutsArgs& args) {
-  KEEL_REQUIRE(args.executable);
+  KEEL_NOT_NULL(args.executable);
   std::vector<abi::Layout*>& layouts = args.executable->shared->output_layout_list;
   args.layouts = layouts.data();
   args.count = layouts.size();

@@ -7,6 +7,7 @@
 #include "plugin/pjrt/api.h"
 #include "plugin/pjrt/handles.h"
 #include "plugin/pjrt/owned_bytes.h"
+#include "proto/xla.h"
 
 namespace keel::plugin {
 namespace {
@@ -20,8 +21,8 @@ absl::Status Load(PJRT_Client& client, const Source& source, PJRT_LoadedExecutab
 
 absl::Status ClientCompile(PJRT_Client_Compile_Args& args) {
   args.executable = nullptr;
-  KEEL_REQUIRE(args.client);
-  KEEL_REQUIRE(args.program);
+  KEEL_NOT_NULL(args.client);
+  KEEL_NOT_NULL(args.program);
   const PJRT_Program program = abi::Widened(args.program);
   Source source;
   KEEL_ASSIGN(source.format, abi::TextOf(program.format, program.format_size, "format"));
@@ -33,7 +34,7 @@ absl::Status ClientCompile(PJRT_Client_Compile_Args& args) {
 
 absl::Status DeserializeAndLoad(PJRT_Executable_DeserializeAndLoad_Args& args) {
   args.loaded_executable = nullptr;
-  KEEL_REQUIRE(args.client);
+  KEEL_NOT_NULL(args.client);
   Source source{.format = Source::kSerialized};
   KEEL_ASSIGN(source.code, abi::TextOf(args.serialized_executable, args.serialized_executable_size,
                                        "the executable"));
@@ -52,57 +53,56 @@ absl::Status Destroy(PJRT_LoadedExecutable_Destroy_Args& args) {
 }
 
 absl::Status Delete(PJRT_LoadedExecutable_Delete_Args& args) {
-  KEEL_REQUIRE(args.executable);
+  KEEL_NOT_NULL(args.executable);
   args.executable->deleted = true;
   args.executable->shared->program->Unload();
   return absl::OkStatus();
 }
 
 absl::Status IsDeleted(PJRT_LoadedExecutable_IsDeleted_Args& args) {
-  KEEL_REQUIRE(args.executable);
+  KEEL_NOT_NULL(args.executable);
   args.is_deleted = args.executable->deleted;
   return absl::OkStatus();
 }
 
 absl::Status GetExecutable(PJRT_LoadedExecutable_GetExecutable_Args& args) {
-  KEEL_REQUIRE(args.loaded_executable);
+  KEEL_NOT_NULL(args.loaded_executable);
   args.executable = new PJRT_Executable{args.loaded_executable->shared};
   return absl::OkStatus();
 }
 
 absl::Status AddressableDevices(PJRT_LoadedExecutable_AddressableDevices_Args& args) {
-  KEEL_REQUIRE(args.executable);
+  KEEL_NOT_NULL(args.executable);
   return abi::Expose(args.executable->shared->local_devices, args.addressable_devices,
                      args.num_addressable_devices);
 }
 
 absl::Status LogicalIds(PJRT_LoadedExecutable_AddressableDeviceLogicalIds_Args& args) {
-  KEEL_REQUIRE(args.executable);
+  KEEL_NOT_NULL(args.executable);
   args.addressable_device_logical_ids = args.executable->shared->logical_ids.data();
   args.num_addressable_device_logical_ids = args.executable->shared->logical_ids.size();
   return absl::OkStatus();
 }
 
 absl::Status Fingerprint(PJRT_LoadedExecutable_Fingerprint_Args& args) {
-  KEEL_REQUIRE(args.executable);
+  KEEL_NOT_NULL(args.executable);
   return abi::Expose(args.executable->shared->facts.fingerprint, args.executable_fingerprint,
                      args.executable_fingerprint_size);
 }
 
 // A DeviceAssignmentProto: for each partition, the device of each replica.
 absl::Status GetDeviceAssignment(PJRT_LoadedExecutable_GetDeviceAssignment_Args& args) {
-  KEEL_REQUIRE(args.executable);
-  enum Field : uint8_t { kReplicas = 1, kPartitions = 2, kPartition = 3, kIdsOfPartition = 1 };
+  KEEL_NOT_NULL(args.executable);
   const ProgramFacts& facts = args.executable->shared->facts;
   std::string bytes;
   if (!facts.assignment.empty()) {
     protozero::pbf_writer assignment(bytes);
-    assignment.add_int32(kReplicas, facts.replicas);
-    assignment.add_int32(kPartitions, facts.partitions);
+    assignment.add_int32(proto::assignment::kReplicas, facts.replicas);
+    assignment.add_int32(proto::assignment::kPartitions, facts.partitions);
     for (int partition = 0; partition < facts.partitions; ++partition) {
-      protozero::pbf_writer column(assignment, kPartition);
+      protozero::pbf_writer column(assignment, proto::assignment::kColumns);
       for (int replica = 0; replica < facts.replicas; ++replica)
-        column.add_int64(kIdsOfPartition,
+        column.add_int64(proto::assignment_column::kDeviceIds,
                          facts.assignment[(replica * facts.partitions) + partition]);
     }
   }
@@ -130,7 +130,7 @@ absl::StatusOr<Launch> ReadLaunch(const PJRT_LoadedExecutable_Execute_Args& args
 }
 
 absl::Status Execute(PJRT_LoadedExecutable_Execute_Args& args) {
-  KEEL_REQUIRE(args.executable);
+  KEEL_NOT_NULL(args.executable);
   Program& program = *args.executable->shared->program;
   const absl::StatusOr<Launch> launch = ReadLaunch(args);
   if (!launch.ok()) {

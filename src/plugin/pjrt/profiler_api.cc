@@ -26,18 +26,18 @@ absl::Status ProfilerDestroy(abi::ProfilerArgs& args) {
 }
 
 absl::Status ProfilerStart(abi::ProfilerArgs& args) {
-  KEEL_REQUIRE(args.profiler);
+  KEEL_NOT_NULL(args.profiler);
   return args.profiler->backend->Start();
 }
 
 absl::Status ProfilerStop(abi::ProfilerArgs& args) {
-  KEEL_REQUIRE(args.profiler);
+  KEEL_NOT_NULL(args.profiler);
   return args.profiler->backend->Stop();
 }
 
 // Some clients read the profiler's memory, and some call again with their own.
 absl::Status ProfilerCollect(abi::ProfilerCollectArgs& args) {
-  KEEL_REQUIRE(args.profiler);
+  KEEL_NOT_NULL(args.profiler);
   auto& [backend, collected] = *args.profiler;
   if (args.buffer != nullptr) {
     std::memmove(args.buffer, collected.data(), collected.size());
@@ -52,7 +52,7 @@ absl::Status ProfilerCollect(abi::ProfilerCollectArgs& args) {
 template <auto function, typename Args>
 PJRT_Error* UnsizedEntry(Args* args) {
   return abi::MakeError(lifecycle::Contain([args] {
-    KEEL_REQUIRE(args);
+    KEEL_NOT_NULL(args);
     return function(*args);
   }));
 }

@@ -13,29 +13,29 @@ namespace {
 absl::Status TopologyDestroy(PJRT_TopologyDescription_Destroy_Args&) { return absl::OkStatus(); }
 
 absl::Status TopologyPlatformName(PJRT_TopologyDescription_PlatformName_Args& args) {
-  KEEL_REQUIRE(args.topology);
+  KEEL_NOT_NULL(args.topology);
   return abi::Expose(args.topology->facts->platform_name, args.platform_name,
                      args.platform_name_size);
 }
 
 absl::Status TopologyPlatformVersion(PJRT_TopologyDescription_PlatformVersion_Args& args) {
-  KEEL_REQUIRE(args.topology);
+  KEEL_NOT_NULL(args.topology);
   return abi::Expose(args.topology->facts->platform_version, args.platform_version,
                      args.platform_version_size);
 }
 
 absl::Status TopologyDevices(PJRT_TopologyDescription_GetDeviceDescriptions_Args& args) {
-  KEEL_REQUIRE(args.topology);
+  KEEL_NOT_NULL(args.topology);
   return abi::Expose(args.topology->devices, args.descriptions, args.num_descriptions);
 }
 
 absl::Status TopologyAttributes(PJRT_TopologyDescription_Attributes_Args& args) {
-  KEEL_REQUIRE(args.topology);
+  KEEL_NOT_NULL(args.topology);
   return abi::Expose(args.topology->attributes, args.attributes, args.num_attributes);
 }
 
 absl::Status TopologyFingerprint(PJRT_TopologyDescription_Fingerprint_Args& args) {
-  KEEL_REQUIRE(args.topology);
+  KEEL_NOT_NULL(args.topology);
   const TopologyFacts& facts = *args.topology->facts;
   if (!facts.fingerprint && facts.serialized.empty())
     return Unimplemented("the plugin's topology has no fingerprint");
@@ -45,7 +45,7 @@ absl::Status TopologyFingerprint(PJRT_TopologyDescription_Fingerprint_Args& args
 }
 
 absl::Status TopologySerialize(PJRT_TopologyDescription_Serialize_Args& args) {
-  KEEL_REQUIRE(args.topology);
+  KEEL_NOT_NULL(args.topology);
   if (args.topology->facts->serialized.empty())
     return Unimplemented("the plugin cannot serialize its topology");
   return HandOver(args.topology->facts->serialized, args.serialized_bytes,

@@ -12,7 +12,7 @@ namespace {
 absl::StatusOr<NewArray> ReadArray(PJRT_Client* client, PJRT_Device* device, PJRT_Memory* memory,
                                    absl::StatusOr<ir::Type> type,
                                    const PJRT_Buffer_MemoryLayout* layout) {
-  KEEL_REQUIRE(client);
+  KEEL_NOT_NULL(client);
   NewArray array;
   KEEL_ASSIGN(array.place, client->devices.PlaceOf(device, memory));
   KEEL_ASSIGN(array.type, std::move(type));
@@ -31,7 +31,7 @@ absl::Status BufferFromHost(PJRT_Client_BufferFromHostBuffer_Args& args) {
                  .may_be_kept = semantics == PJRT_HostBufferSemantics_kImmutableZeroCopy ||
                                 semantics == PJRT_HostBufferSemantics_kMutableZeroCopy};
   KEEL_ASSIGN(host.strides, ReadStrides(array.type, args.byte_strides, args.num_byte_strides));
-  if (array.type.bytes() > 0) KEEL_REQUIRE(args.data);
+  if (array.type.bytes() > 0) KEEL_NOT_NULL(args.data);
   KEEL_ASSIGN(Upload upload, args.client->CopyFromHost(array, host));
   args.buffer = upload.buffer;
   args.done_with_host_buffer = new PJRT_Event{std::move(upload.done_with_host)};
@@ -44,7 +44,7 @@ absl::Status CreateView(PJRT_Client_CreateViewOfDeviceBuffer_Args& args) {
               ReadArray(args.client, args.device, args.memory,
                         ReadType(args.element_type, args.dims, args.num_dims), args.layout));
   void* data = args.device_buffer_ptr;
-  if (array.type.bytes() > 0) KEEL_REQUIRE(args.device_buffer_ptr);
+  if (array.type.bytes() > 0) KEEL_NOT_NULL(args.device_buffer_ptr);
   const auto release = [data, callback = args.on_delete_callback,
                         arg = args.on_delete_callback_arg] {
     if (callback != nullptr) callback(data, arg);
@@ -66,7 +66,7 @@ absl::Status CreateUninitialized(PJRT_Client_CreateUninitializedBuffer_Args& arg
 absl::Status Copy(PJRT_Buffer* source, PJRT_Device* device, PJRT_Memory* memory,
                   PJRT_Buffer*& copy) {
   copy = nullptr;
-  KEEL_REQUIRE(source);
+  KEEL_NOT_NULL(source);
   KEEL_ASSIGN(const Place place, source->place.device->client->devices.PlaceOf(device, memory));
   KEEL_ASSIGN(copy, source->CopyTo(place));
   return absl::OkStatus();
@@ -93,7 +93,7 @@ absl::StatusOr<int64_t> HostBytes(const ir::Type& type, ir::IntSpan strides) {
 
 absl::Status ToHost(PJRT_Buffer_ToHostBuffer_Args& args) {
   args.event = nullptr;
-  KEEL_REQUIRE(args.src);
+  KEEL_NOT_NULL(args.src);
   const ir::IntSpan dims = args.src->dims();
   const ir::Type type = {args.src->element(), {dims.begin(), dims.end()}};
   // Without a layout, the host gets the buffer's own.
@@ -116,8 +116,8 @@ absl::Status ToHost(PJRT_Buffer_ToHostBuffer_Args& args) {
 
 absl::Status CopyRawToHost(PJRT_Buffer_CopyRawToHost_Args& args) {
   args.event = nullptr;
-  KEEL_REQUIRE(args.buffer);
-  if (args.transfer_size > 0) KEEL_REQUIRE(args.dst);
+  KEEL_NOT_NULL(args.buffer);
+  if (args.transfer_size > 0) KEEL_NOT_NULL(args.dst);
   KEEL_ASSIGN(auto copied, args.buffer->CopyBytesToHost(args.offset, args.transfer_size, args.dst));
   args.event = new PJRT_Event{std::move(copied)};
   return absl::OkStatus();

@@ -7,6 +7,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "xla/ffi/api/c_api.h"
+#include "proto/xla.h"
 
 namespace keel::test {
 namespace {
@@ -89,13 +90,12 @@ Result<Executable> Client::Compile(const std::string& name) const {
 }
 
 Result<Executable> Client::CompileBytes(std::string code, const std::string& format) const {
-  enum Field : uint8_t { kBuildOptions = 3, kReplicas = 4, kPartitions = 5 };
   std::string options;
   {
     protozero::pbf_writer outer(options);
-    protozero::pbf_writer build(outer, kBuildOptions);
-    build.add_int64(kReplicas, devices());
-    build.add_int64(kPartitions, 1);
+    protozero::pbf_writer build(outer, proto::compile_options::kBuild);
+    build.add_int64(proto::build_options::kReplicas, devices());
+    build.add_int64(proto::build_options::kPartitions, 1);
   }
   const PJRT_Program program{sizeof(program), nullptr,       code.data(),
                              code.size(),     format.data(), format.size()};

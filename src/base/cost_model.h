@@ -1,0 +1,79 @@
+// What things take, and the thresholds that follow from that. All are nanoseconds on one core with
+// AVX-512. Other cores differ, but plans must not, so nothing here is measured at run time.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace keel::cost {
+
+// Generated code. An operation's cost is counted in simple vector instructions.
+inline constexpr double kInstruction = 0.2;
+inline constexpr double kInstructionsPerCall = 60;
+inline constexpr double kInstructionsPerDivision = 10;
+inline constexpr double kInstructionsPerGatheredLane = 3;
+// One accumulator can take a new term only this often.
+inline constexpr double kInstructionsOfLatency = 6;
+
+// Memory, for a byte.
+inline constexpr double kCopyByte = 0.0625;
+inline constexpr double kTransposeByte = 0.1;
+inline constexpr double kTransferByte = 0.125;  // Into pages that may be fresh.
+
+// Matrix products, whose tiles stay in the cache.
+inline constexpr double kMultiplyVector = 0.3;  // Of 64 bytes.
+inline constexpr double kReadTileByte = 0.012;
+inline constexpr double kPackTileByte = 0.025;
+inline constexpr double kSumTileByte = 0.08;
+inline constexpr double kStartOfRun = 1.5;
+
+// The other routines, for an element.
+inline constexpr double kSortKey = 5;
+inline constexpr double kMergeKey = 2;
+inline constexpr double kCallComparator = 15;
+inline constexpr double kUntangleSpectrum = 1;
+inline constexpr double kComplexPass = 3;
+// Nothing is known of an FFI handler.
+inline constexpr int64_t kHandler = 100'000;
+
+// Threads.
+inline constexpr int64_t kWakeWorker = 50'000;
+inline constexpr int64_t kWorthWaking = 2 * kWakeWorker;
+// Handing a launch to a worker and waking the caller again is two wake-ups.
+inline constexpr int64_t kMostOnCaller = 5 * kWakeWorker;
+// Less is not worth handing to a thread that is awake.
+inline constexpr int64_t kChunk = 20'000;
+// A routine starts each chunk by packing or by finding its place.
+inline constexpr int64_t kRoutineChunk = 2 * kChunk;
+// The other cores may wait for as long as the last chunk takes, and so does a cancellation.
+inline constexpr int64_t kLongChunk = 2'000'000;
+// Beyond this, a reduction is cut even if its partial results take much memory.
+inline constexpr int64_t kLongestChunk = 5 * kLongChunk;
+// How long a run keeps a worker while others wait for one.
+inline constexpr std::chrono::nanoseconds kTimeSlice{2 * kLongChunk};
+// A run looks at the clock after a number of such kernels, and after each of the others.
+inline constexpr int64_t kSmallKernel = 5'000;
+// A compiled loop returns this often, to be cancelled or to give way.
+inline constexpr int64_t kBetweenPauses = 100'000;
+
+// While a task runs, its next shared kernel is probably less than a kernel away.
+inline constexpr std::chrono::nanoseconds kSpinBesideTask{400'000};
+// After the last task one worker lingers for the caller's next launch. The others leave their
+// cores to the caller.
+inline constexpr std::chrono::nanoseconds kLinger{120'000};
+// A helper that takes longer over its last chunk has lost its core, or has a very long chunk.
+inline constexpr std::chrono::nanoseconds kSpinForHelpers{1'000'000};
+inline constexpr std::chrono::nanoseconds kNapForHelpers{100'000};
+// Small steps after a host call stay on its thread, because the next call may be just ahead.
+inline constexpr std::chrono::nanoseconds kStayOnHostThread{kWakeWorker};
+
+// The two tiers of code.
+inline constexpr int64_t kLlvmModule = 800'000;
+inline constexpr int64_t kLlvmInstruction = 35'000;
+inline constexpr int64_t kQuickSlowdown = 3;  // A factor.
+// Optimising happens within a launch, which must stay easy to cancel.
+inline constexpr int64_t kLongestOptimization = 60'000'000;
+// So that a kernel that is tiny but always called is optimised in the end.
+inline constexpr int64_t kLeastRun = 1000;
+
+}  // namespace keel::cost

@@ -1,0 +1,270 @@
+#include "codegen/llvm/emit_expressions.h"
+
+#include <algorithm>
+
+#include "codegen/llvm/emit_arithmetic.h"
+
+namespace keel::codegen {
+
+using ir::ElementType;
+using ir::NodeId;
+using ir::Primitive;
+
+ExpressionEmitter::ExpressionEmitter(const LlvmBuilder& llvm, const LoopNest& nest,
+                                     std::span<const Value> buffers)
+    : llvm_(llvm),
+      nest_(nest),
+      exprs_(*nest.exprs),
+      dependence_(nest),
+      vector_(dependence_.PositionOf(nest.vector_loop)),
+      unrolled_(dependence_.PositionOf(nest.unrolled_loop)),
+      lanes_(vector_ < 0 ? 1 : nest.loops[vector_].step),
+      copies_(unrolled_ < 0 ? 1 : static_cast<int>(nest.loops[unrolled_].step)),
+      values_(static_cast<size_t>(exprs_.size()) * copies_) {
+  for (size_t i = 0; i < buffers.size(); ++i)
+    buffers_.emplace_back(llvm, nest.buffers[i], buffers[i]);
+}
+
+Value ExpressionEmitter::Known(NodeId id, int copy) const {
+  return values_[(id * copies_) + (dependence_.Varies(id, unrolled_) ? copy : 0)];
+}
+
+Value ExpressionEmitter::Get(ir::Expr expr, int copy, int64_t lanes) const {
+  return llvm_.Splat(Known(expr.id, copy), lanes);
+}
+
+void ExpressionEmitter::EmitDepth(int depth) {
+  const auto in_loops = [&](NodeId id) {
+    return dependence_.phase(id) == Dependence::Phase::kLoops;
+  };
+  for (const NodeId id : dependence_.live()) {
+    if (in_loops(id) && dependence_.depth(id) == depth) Emit(id);
+  }
+  const auto hoist = [&](int buffer, NodeId index, int64_t scale) {
+    if (!in_loops(index) || dependence_.depth(index) <= depth ||
+        !dependence_.Stride(index, vector_))
+      return;
+    for (int copy = 0; copy < copies_; ++copy) PartialAddress(buffer, index, scale, copy, depth);
+  };
+  for (const NodeId id : dependence_.live()) {
+    const ir::Node& node = exprs_.node(id);
+    if (node.primitive == Primitive::kLoad)
+      hoist(static_cast<int>(node.payload), node.inputs[0], 1);
+  }
+  for (const auto* stores : {&nest_.inner_stores, &nest_.outer_stores}) {
+    for (const Store& store : *stores)
+      hoist(store.buffer, store.index.id, store.value.imaginary ? 2 : 1);
+  }
+}
+
+void ExpressionEmitter::EmitEpilogue() {
+  for (const NodeId id : dependence_.live()) {
+    if (dependence_.phase(id) == Dependence::Phase::kEpilogue) Emit(id);
+  }
+}
+
+std::vector<Value> ExpressionEmitter::EmitMerge(std::span<const Value> left,
+                                                std::span<const Value> right) {
+  // A merge is a function of the variables and of constants alone.
+  std::vector<bool> is_needed(exprs_.size());
+  for (const Accumulator& accumulator : nest_.accumulators) is_needed[accumulator.merge.id] = true;
+  for (NodeId id = exprs_.size() - 1; id >= 0; --id) {
+    if (is_needed[id]) exprs_.ForEachInput(id, [&](NodeId input) { is_needed[input] = true; });
+  }
+  std::vector<Value> known(exprs_.size());
+  for (const NodeId id : dependence_.live()) {
+    if (!is_needed[id]) continue;
+    const ir::Node& node = exprs_.node(id);
+    if (node.primitive == Primitive::kConstant) {
+      known[id] = llvm_.Splat(Known(id, 0), LlvmBuilder::Lanes(left[0]));
+    } else if (node.primitive == Primitive::kVariable) {
+      const int64_t k = node.payload / 3;
+      known[id] = node.payload == RunningValue(k) ? left[k] : right[k];
+    } else {
+      std::array<Value, 3> inputs = {};
+      for (int i = 0; i < 3 && node.inputs[i] != ir::kNoNode; ++i)
+        inputs[i] = known[node.inputs[i]];
+      known[id] = EmitArithmetic(llvm_, node, exprs_.node(node.inputs[0]).type, inputs);
+    }
+  }
+  std::vector<Value> merged;
+  merged.reserve(left.size());
+  for (const Accumulator& accumulator : nest_.accumulators)
+    merged.push_back(known[accumulator.merge.id]);
+  return merged;
+}
+
+void ExpressionEmitter::Emit(NodeId id) {
+  const int copies = dependence_.Varies(id, unrolled_) ? copies_ : 1;
+  for (int copy = 0; copy < copies; ++copy) values_[(id * copies_) + copy] = Compute(id, copy);
+}
+
+Value ExpressionEmitter::Compute(NodeId id, int copy) {
+  const ir::Node& node = exprs_.node(id);
+  const NodeId input = node.inputs[0];
+  const int64_t lanes = dependence_.Varies(id, vector_) ? lanes_ : 1;
+  switch (node.primitive) {
+    case Primitive::kConstant:
+      return llvm_.Bits(node.payload, node.type);
+    case Primitive::kLoop:
+      return counters_.at(static_cast<int>(node.payload));
+    case Primitive::kVariable:
+      return variables_.at({node.payload, copy});
+    case Primitive::kAffine:
+      return nullptr;  // Its users know which lanes and type they need.
+    case Primitive::kAsIndex:
+      return Known(input, copy);
+    case Primitive::kIndexValue:
+      return IndexValue(input, copy, node.type, true);
+    case Primitive::kLoad:
+      return Load(node, copy);
+    case Primitive::kQuotient:
+    case Primitive::kModulo:
+    case Primitive::kIndexInRange: {
+      const ElementType type = IndexType(input, node.payload);
+      Value index = IndexValue(input, copy, type, true);
+      Value limit = llvm_.Splat(llvm_.Int(node.payload, type), lanes);
+      if (node.primitive == Primitive::kQuotient) return LLVMBuildUDiv(llvm_, index, limit, "");
+      if (node.primitive == Primitive::kModulo) return LLVMBuildURem(llvm_, index, limit, "");
+      return LLVMBuildICmp(llvm_, LLVMIntULT, index, limit, "");
+    }
+    default:
+      break;
+  }
+  std::array<Value, 3> inputs = {};
+  for (int i = 0; i < 3 && node.inputs[i] != ir::kNoNode; ++i) {
+    inputs[i] = llvm_.Splat(Known(node.inputs[i], copy), lanes);
+  }
+  return EmitArithmetic(llvm_, node, exprs_.node(input).type, inputs);
+}
+
+bool ExpressionEmitter::IsInside(NodeId index, int buffer) const {
+  const auto [low, high] = exprs_.bounds(index);
+  return low >= 0 && high < nest_.buffers[buffer].length;
+}
+
+Value ExpressionEmitter::Load(const ir::Node& node, int copy) {
+  const int buffer = static_cast<int>(node.payload);
+  const NodeId index = node.inputs[0];
+  const BufferAccess& access = buffers_[buffer];
+  const std::optional<int64_t> stride = dependence_.Stride(index, vector_);
+  const bool inside = IsInside(index, buffer);
+  if (inside && stride && std::abs(*stride) <= kMaxShuffledStride) {
+    return access.LoadStrided(Address(buffer, index, 1, copy), *stride, stride == 0 ? 1 : lanes_);
+  }
+  if (stride == 1)
+    return access.LoadClipped(IndexValue(index, copy, ElementType::kI64, false), lanes_);
+  const ElementType type = IndexType(index, nest_.buffers[buffer].length);
+  return access.LoadAt(IndexValue(index, copy, type, true), !inside);
+}
+
+void ExpressionEmitter::EmitStore(const Store& store, Value fresh) {
+  const BufferAccess& access = buffers_[store.buffer];
+  const NodeId index = store.index.id;
+  const std::optional<int64_t> stride = dependence_.Stride(index, vector_);
+  const int64_t lanes = stride == 0 ? 1 : lanes_;
+  const bool is_complex = static_cast<bool>(store.value.imaginary);
+  const auto interleave = [&](Value a, Value b) {
+    if (lanes == 1) return LLVMBuildInsertElement(llvm_, llvm_.Splat(a, 2), b, llvm_.Int(1), "");
+    std::vector<int64_t> picks(2 * lanes);
+    for (int64_t i = 0; i < 2 * lanes; ++i) picks[i] = (i / 2) + (i % 2 * lanes);
+    return llvm_.Shuffle(a, b, picks);
+  };
+
+  Value mask = nest_.works_in_place() && lanes > 1 ? fresh : nullptr;
+  if (is_complex && mask != nullptr) mask = interleave(mask, mask);
+  for (int copy = 0; copy < copies_; ++copy) {
+    Value value = Get(store.value.value, copy, lanes);
+    if (is_complex) value = interleave(value, Get(store.value.imaginary, copy, lanes));
+    if (lanes == 1 || stride == 1) {
+      access.StoreContiguous(Address(store.buffer, index, is_complex ? 2 : 1, copy), value, mask);
+      continue;
+    }
+    Value offsets =
+        IndexValue(index, copy, IndexType(index, nest_.buffers[store.buffer].length), true);
+    if (is_complex) {
+      Value even = LLVMBuildAdd(llvm_, offsets, offsets, "");
+      offsets = interleave(even, LLVMBuildSub(llvm_, even, LLVMConstAllOnes(LLVMTypeOf(even)), ""));
+    }
+    access.StoreAt(offsets, value, mask);
+  }
+}
+
+ElementType ExpressionEmitter::IndexType(NodeId index, int64_t limit) const {
+  const auto [low, high] = exprs_.bounds(index);
+  const bool fits = low > INT32_MIN && std::max(high, limit) < INT32_MAX;
+  return fits && dependence_.Varies(index, vector_) ? ElementType::kI32 : ElementType::kI64;
+}
+
+int64_t ExpressionEmitter::ConstantPart(NodeId index, int copy) const {
+  auto constant = static_cast<uint64_t>(exprs_.affine(index).constant);
+  for (const auto& [atom, coefficient] : exprs_.affine(index).terms) {
+    if (exprs_.node(atom).primitive == Primitive::kLoop && dependence_.Varies(atom, unrolled_)) {
+      constant += static_cast<uint64_t>(coefficient) * copy;
+    }
+  }
+  return static_cast<int64_t>(constant);
+}
+
+Value ExpressionEmitter::Sum(const Terms& terms, ElementType type, int64_t lanes) {
+  if (terms.empty()) return LLVMConstNull(llvm_.TypeOf(type, lanes));
+  if (const auto found = sums_.find({terms, type, lanes}); found != sums_.end())
+    return found->second;
+  const auto [atom, coefficient] = terms.back();
+  // Atoms are never negative.
+  Value sum = LLVMBuildIntCast2(llvm_, atom, llvm_.TypeOf(type, lanes), 0, "");
+  if (coefficient != 1)
+    sum = LLVMBuildMul(llvm_, sum, llvm_.Splat(llvm_.Int(coefficient, type), lanes), "");
+  if (terms.size() > 1) {
+    sum = LLVMBuildAdd(llvm_, Sum(Terms(terms.begin(), terms.end() - 1), type, lanes), sum, "");
+  }
+  return sums_[{terms, type, lanes}] = sum;
+}
+
+Value ExpressionEmitter::IndexValue(NodeId index, int copy, ElementType type, bool all_lanes) {
+  auto terms = exprs_.affine(index).terms;
+  std::ranges::sort(terms, {}, [&](const auto& term) {
+    return std::pair(dependence_.depth(term.first), term.first);
+  });
+  Terms scalars;
+  Terms vectors;
+  int64_t stride = 0;
+  for (const auto& [atom, coefficient] : terms) {
+    Value value = Known(atom, copy);
+    (LlvmBuilder::Lanes(value) == 1 ? scalars : vectors).emplace_back(value, coefficient);
+    if (LlvmBuilder::Lanes(value) == 1 && dependence_.Varies(atom, vector_)) stride = coefficient;
+  }
+  Value sum = Sum(scalars, type, 1);
+  const int64_t constant = ConstantPart(index, copy);
+  if (!all_lanes || !dependence_.Varies(index, vector_)) {
+    return constant == 0 ? sum : LLVMBuildAdd(llvm_, sum, llvm_.Int(constant, type), "");
+  }
+  sum =
+      LLVMBuildAdd(llvm_, llvm_.Splat(sum, lanes_), llvm_.Ramp(constant, stride, lanes_, type), "");
+  return vectors.empty() ? sum : LLVMBuildAdd(llvm_, sum, Sum(vectors, type, lanes_), "");
+}
+
+Value ExpressionEmitter::PartialAddress(int buffer, NodeId index, int64_t scale, int copy,
+                                        int depth) {
+  Value address = buffers_[buffer].base();
+  for (int level = 0; level <= depth; ++level) {
+    Terms terms;
+    for (const auto& [atom, coefficient] : exprs_.affine(index).terms) {
+      if (dependence_.depth(atom) == level)
+        terms.emplace_back(Known(atom, copy), coefficient * scale);
+    }
+    if (terms.empty()) continue;
+    Value offset = Sum(terms, ElementType::kI64, 1);
+    Value& known = addresses_[{address, buffers_[buffer].stored(), offset}];
+    if (known == nullptr) known = llvm_.Offset(address, buffers_[buffer].stored(), offset);
+    address = known;
+  }
+  return address;
+}
+
+Value ExpressionEmitter::Address(int buffer, NodeId index, int64_t scale, int copy) {
+  return llvm_.Offset(PartialAddress(buffer, index, scale, copy, dependence_.depth(index)),
+                      buffers_[buffer].stored(), llvm_.Int(ConstantPart(index, copy) * scale));
+}
+
+}  // namespace keel::codegen

@@ -1,0 +1,87 @@
+#include "codegen/llvm/math_library.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/status.h"
+#include "codegen/target.h"
+
+// sleef.h declares a vector function only to code that is itself compiled for that width.
+extern "C" double Sleef_sin_u10(double);  // NOLINT(readability-identifier-naming)
+
+namespace keel::codegen {
+namespace {
+
+struct SleefName {
+  const char* stem;
+  const char* accuracy;
+};
+
+// In the order of ir::MathFunction.
+constexpr auto kNames = std::to_array<SleefName>({
+    {"atan2", "_u10"},
+    {"cbrt", "_u10"},
+    {"cos", "_u10"},
+    {"erf", "_u10"},
+    {"exp", "_u10"},
+    {"exp2", "_u10"},
+    {"expm1", "_u10"},
+    {"fmod", ""},
+    {"hypot", "_u05"},
+    {"log", "_u10"},
+    {"log1p", "_u10"},
+    {"log2", "_u10"},
+    {"pow", "_u10"},
+    {"sin", "_u10"},
+    {"tan", "_u10"},
+    {"tanh", "_u10"},
+});
+
+// The copy of SLEEF that Keel is linked to, not one that another library brought.
+void* Sleef() {
+  static void* const handle = [] {
+    Dl_info info = {};
+    KEEL_CHECK(dladdr(reinterpret_cast<void*>(&Sleef_sin_u10), &info) != 0);
+    return dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+  }();
+  return handle;
+}
+
+const void* Address(ir::MathFunction function, ir::ElementType type, int64_t lanes) {
+  const SleefName& name = kNames[static_cast<size_t>(function)];
+  const std::string symbol =
+      Cat("Sleef_", name.stem, type == ir::ElementType::kF32 ? "f" : "d", lanes, name.accuracy);
+  const void* address = dlsym(Sleef(), symbol.c_str());
+  KEEL_CHECK(address != nullptr);
+  return address;
+}
+
+}  // namespace
+
+Value EmitMathCall(const LlvmBuilder& llvm, ir::MathFunction function, ir::ElementType type,
+                   Value a, Value b) {
+  // SLEEF's fmod is undefined for huge quotients. This one goes to the C library.
+  if (function == ir::MathFunction::kFmod) return LLVMBuildFRem(llvm, a, b, "");
+  const int64_t lanes = LlvmBuilder::Lanes(a);
+  const auto padded =
+      std::max<int64_t>(static_cast<int64_t>(std::bit_ceil<uint64_t>(lanes)), 128 / BitWidth(type));
+  const int64_t width = std::min<int64_t>(padded, HostTarget().vector_bits / BitWidth(type));
+  const void* address = Address(function, type, width);
+
+  std::vector<Value> parts;
+  for (int64_t first = 0; first < padded; first += width) {
+    std::vector<Value> arguments = {llvm.Window(a, first, width)};
+    if (b != nullptr) arguments.push_back(llvm.Window(b, first, width));
+    parts.push_back(llvm.CallAddress(address, llvm.TypeOf(type, width), arguments));
+  }
+  for (size_t count = parts.size(); count > 1; count /= 2) {
+    for (size_t i = 0; i < count / 2; ++i)
+      parts[i] = llvm.Concatenate(parts[2 * i], parts[(2 * i) + 1]);
+  }
+  return llvm.Window(parts[0], 0, lanes);
+}
+
+}  // namespace keel::codegen

@@ -1,0 +1,46 @@
+// A while loop with everything in it, to be emitted as one function.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "codegen/nest/loop_nest.h"
+
+namespace keel::codegen {
+
+// Numbers are places in the function's list of buffers.
+struct Statement {
+  enum class Kind : uint8_t {
+    kNest,   // buffers: the nest's. It has one chunk.
+    kCopy,   // buffers: source, target.
+    kWhile,  // buffers: the bool that the condition leaves. regions: condition, body.
+    kCase,   // buffers: an int32. regions: the branches.
+  };
+
+  Kind kind = Kind::kNest;
+  std::vector<int> buffers;
+  std::vector<int64_t> offsets;  // In bytes, into each of a nest's buffers.
+  std::shared_ptr<const LoopNest> nest;
+  std::vector<std::vector<Statement>> regions;
+
+  // For a loop that may run long: what one iteration takes, and what must outlast a pause before
+  // its condition. 0 for a loop that is short enough to run through.
+  int64_t iteration_nanoseconds = 0;
+  std::vector<int> live;
+};
+
+struct NativeLoop {
+  Statement root;  // A while that may pause.
+  std::vector<int64_t> buffer_bytes;
+  int64_t nanoseconds = 0;  // In all, with one trip for each loop whose count is unknown.
+};
+
+void AppendKey(const NativeLoop& loop, std::string& key);
+
+class LlvmBuilder;
+// The function takes and returns points, as runtime::NativeLoop::Resume does.
+void EmitNativeLoop(const LlvmBuilder& llvm, const NativeLoop& loop);
+
+}  // namespace keel::codegen

@@ -1,0 +1,233 @@
+#include "codegen/nest/vectorize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/arithmetic.h"
+#include "codegen/nest/dependence.h"
+#include "base/cost_model.h"
+
+namespace keel::codegen {
+namespace {
+
+using ir::NodeId;
+using ir::Primitive;
+
+// More accumulators in flight hide that latency; a long body hides it by itself.
+constexpr int kMaxInterleave = 4;
+constexpr int kMaxWindowRegisters = 9;
+constexpr int kShortBody = 16;
+constexpr double kAccumulatorsInFlight = 8;
+constexpr int64_t kMaxCopies = 8;
+constexpr double kWorthUnrolling = 2048;
+
+struct Choice {
+  int loop = -1;
+  int64_t lanes = 1;
+  double cost = 0;
+};
+
+class CostModel {
+ public:
+  CostModel(const LoopNest& nest, const Target& target)
+      : nest_(nest), dependence_(nest), outer_(nest.outer_loops()) {
+    int widest = 8;
+    for (const NodeId id : dependence_.live()) {
+      const Primitive primitive = nest.exprs->node(id).primitive;
+      if (primitive > Primitive::kAffine) {
+        if (dependence_.depth(id) > 0)
+          widest = std::max(widest, BitWidth(nest.exprs->node(id).type));
+        if (primitive == Primitive::kIndexInRange) widest = std::max(widest, 32);
+        if (IsInner(id)) ++inner_size_;
+      }
+    }
+    for (const Buffer& buffer : nest.buffers) {
+      if (buffer.is_written) widest = std::max(widest, BitWidth(buffer.carrier));
+    }
+    register_lanes_ = target.vector_bits / widest;
+  }
+
+  Choice Best() const {
+    Choice best = {.cost = Cost(-1, 1)};
+    for (int loop = 0; loop < std::ssize(nest_.loops); ++loop) {
+      const Loop::Kind kind = nest_.loops[loop].kind;
+      if (kind == Loop::Kind::kOrdered || (loop >= outer_ && !nest_.merge_traits.commutes))
+        continue;
+      if (nest_.loops[loop].extent == 1) continue;
+      // So short a loop costs more than its body, and one wide step does away with it.
+      const int64_t extent = nest_.loops[loop].extent;
+      const bool is_short = extent == 2 * register_lanes_ || extent == 4 * register_lanes_;
+      const int interleave =
+          has_short_body() && (is_short || !nest_.accumulators.empty()) ? kMaxInterleave : 1;
+      for (int registers = 1; registers <= interleave; registers *= 2) {
+        const int64_t lanes = std::min(register_lanes_ * registers, extent);
+        if (registers > 1 && lanes < register_lanes_ * registers) break;
+        const double cost = Cost(loop, lanes);
+        if (cost <= best.cost) best = {loop, lanes, cost};
+      }
+      // A last step that moves back would have to wait for the store of the one before it.
+      if (best.loop == loop && kind == Loop::Kind::kWindow && extent % best.lanes != 0 &&
+          has_short_body() && Registers(extent) <= kMaxWindowRegisters) {
+        best = {loop, extent, Cost(loop, extent)};
+      }
+    }
+    return best;
+  }
+
+  // The innermost outer loop along which a vector that the reduction loads stays the same.
+  int LoopWithReuse(int vector) const {
+    for (int loop = outer_ - 1; loop >= 0; --loop) {
+      if (loop == vector || nest_.loops[loop].kind != Loop::Kind::kParallel) continue;
+      for (const NodeId id : dependence_.live()) {
+        if (nest_.exprs->node(id).primitive == Primitive::kLoad && IsInner(id) &&
+            dependence_.Varies(id, vector) && !dependence_.Varies(id, loop)) {
+          return loop;
+        }
+      }
+    }
+    return -1;
+  }
+
+  int64_t Registers(int64_t lanes) const { return CeilDiv(lanes, register_lanes_); }
+  bool has_short_body() const { return inner_size_ <= kShortBody; }
+
+ private:
+  bool IsInner(NodeId id) const {
+    return dependence_.depth(id) > outer_ && dependence_.phase(id) == Dependence::Phase::kLoops;
+  }
+
+  double AccessCost(NodeId index, int loop, int64_t lanes, int64_t max_shuffled) const {
+    const std::optional<int64_t> stride = dependence_.Stride(index, loop);
+    if (stride == 0) return 1;
+    if (!stride || std::abs(*stride) > max_shuffled) return cost::kInstructionsPerGatheredLane * static_cast<double>(lanes);
+    return static_cast<double>(Registers(lanes) * ((3 * std::abs(*stride)) - 1));
+  }
+
+  double NodeCost(NodeId id, int loop, int64_t lanes) const {
+    const ir::Node& node = nest_.exprs->node(id);
+    const auto registers = static_cast<double>(dependence_.Varies(id, loop) ? Registers(lanes) : 1);
+    switch (node.primitive) {
+      case Primitive::kConstant:
+      case Primitive::kLoop:
+      case Primitive::kAffine:
+      case Primitive::kVariable:
+      case Primitive::kBitcast:
+        return 0;
+      case Primitive::kLoad:
+        return AccessCost(node.inputs[0], loop, lanes, kMaxShuffledStride);
+      case Primitive::kCall:
+        return cost::kInstructionsPerCall * registers;
+      case Primitive::kQuotient:
+      case Primitive::kModulo:
+      case Primitive::kDivide:
+      case Primitive::kRemainder:
+      case Primitive::kSqrt:
+        return cost::kInstructionsPerDivision * registers;
+      default:
+        return registers;
+    }
+  }
+
+  double Cost(int loop, int64_t lanes) const {
+    const auto registers = static_cast<double>(Registers(lanes));
+    double inner = 0;
+    double outer = 1;
+    for (const NodeId id : dependence_.live()) {
+      if (dependence_.phase(id) == Dependence::Phase::kMerge) {
+        if (loop >= outer_) outer += registers + (2 * std::log2(lanes));
+      } else if (dependence_.depth(id) > 0 || nest_.loops.empty()) {
+        (IsInner(id) ? inner : outer) += NodeCost(id, loop, lanes);
+      }
+    }
+    for (const Store& store : nest_.inner_stores)
+      inner += AccessCost(store.index.id, loop, lanes, 1);
+    for (const Store& store : nest_.outer_stores)
+      outer += AccessCost(store.index.id, loop, lanes, 1);
+    const auto trips = [&](int first, int last) {
+      double count = 1;
+      for (int i = first; i < last; ++i) {
+        count *= static_cast<double>(CeilDiv(nest_.loops[i].extent, i == loop ? lanes : 1));
+      }
+      return count;
+    };
+    if (!nest_.accumulators.empty()) inner = std::max(inner, cost::kInstructionsOfLatency) + 1;
+    return trips(0, outer_) *
+           (outer + (inner * trips(outer_, static_cast<int>(nest_.loops.size()))));
+  }
+
+  const LoopNest& nest_;
+  Dependence dependence_;
+  int outer_;
+  int inner_size_ = 0;
+  int64_t register_lanes_ = 1;
+};
+
+// Copies of the body that share each loaded vector, as in a small matrix product.
+struct Tile {
+  int64_t lanes = 1;
+  int64_t copies = 1;
+  double cost = std::numeric_limits<double>::infinity();
+};
+
+// The accumulators, the shared vectors and one more must fit in the registers.
+Tile BestTile(const LoopNest& nest, const CostModel& model, const Choice& choice, int loop,
+              const Target& target) {
+  Tile best;
+  const int64_t extent = nest.loops[loop].extent;
+  const bool reduces = nest.loops[choice.loop].kind == Loop::Kind::kReduction;
+  for (int64_t lanes = choice.lanes; true; lanes /= 2) {
+    const int64_t registers = model.Registers(lanes);
+    const int64_t room =
+        (target.vector_registers - registers - 1) / (registers * std::ssize(nest.accumulators));
+    if (const int64_t most = std::min(kMaxCopies, room); most >= 2) {
+      // Evened out, so that the last step repeats little.
+      const int64_t copies = CeilDiv(extent, CeilDiv(extent, most));
+      const int64_t steps =
+          CeilDiv(extent, copies) * CeilDiv(nest.loops[choice.loop].extent, lanes);
+      const double each =
+          std::max({static_cast<double>(registers * copies),
+                    static_cast<double>(registers + copies), kAccumulatorsInFlight});
+      const double cost = static_cast<double>(steps) * (each + 1);
+      if (cost < best.cost) best = {lanes, copies, cost};
+    }
+    if (registers == 1 || reduces) return best;
+  }
+}
+
+// Among the loops of its own side: the outer ones or the reductions.
+void MoveInnermost(LoopNest& nest, int id) {
+  const auto loop = std::ranges::find(nest.loops, id, &Loop::id);
+  if (loop == nest.loops.end()) return;
+  const bool reduces = loop->kind == Loop::Kind::kReduction;
+  std::rotate(loop, loop + 1, reduces ? nest.loops.end() : nest.loops.begin() + nest.outer_loops());
+}
+
+}  // namespace
+
+void Vectorize(LoopNest& nest, const Target& target) {
+  const CostModel model(nest, target);
+  const Choice choice = model.Best();
+  double cost = choice.cost;
+  if (choice.loop >= 0) {
+    nest.vector_loop = nest.loops[choice.loop].id;
+    nest.loops[choice.loop].step = choice.lanes;
+  }
+
+  const bool may_repeat =
+      nest.inner_stores.empty() && std::ranges::none_of(nest.outer_stores, &Store::in_place);
+  if (may_repeat && model.has_short_body() && cost >= kWorthUnrolling) {
+    const int loop = model.LoopWithReuse(choice.loop);
+    const Tile tile = loop < 0 ? Tile() : BestTile(nest, model, choice, loop, target);
+    if (tile.copies > 1) {
+      nest.loops[choice.loop].step = tile.lanes;
+      nest.unrolled_loop = nest.loops[loop].id;
+      nest.loops[loop].step = tile.copies;
+      cost /= 3;
+    }
+  }
+  nest.nanoseconds = static_cast<int64_t>(std::min(cost * cost::kInstruction, 0x1p62)) + 1;
+  MoveInnermost(nest, nest.vector_loop);
+}
+
+}  // namespace keel::codegen

@@ -1,0 +1,253 @@
+#include "compile/fuse/fusion.h"
+
+#include <algorithm>
+#include <limits>
+#include <tuple>
+
+#include "compile/fuse/fusibility.h"
+#include "compile/fuse/updates.h"
+#include "ir/op_def.h"
+
+namespace keel::compile {
+namespace {
+
+using enum ir::OpKind;
+using ir::Op;
+using ir::Value;
+
+// Beyond these, LLVM's time grows faster than the kernel, and expansion recurses too deep.
+constexpr size_t kMaxMembers = 400;
+constexpr size_t kMaxMembersWithViews = 600;
+// An epilogue may run one lane at a time.
+constexpr size_t kMaxEpilogue = 24;
+constexpr size_t kMaxRepeats = 8;
+constexpr int kMaxRereadWeight = 3;
+constexpr int kNever = std::numeric_limits<int>::max();
+
+// How a kernel's loops map to a value's elements. Equal numbers are equal maps.
+using Access = int;
+constexpr Access kOuter = 0;  // Element for element with the outer loops.
+constexpr Access kInner = 1;  // Element for element with all loops.
+constexpr Access kOnlyElement = 2;
+constexpr Access kFirstOtherAccess = 3;
+
+struct Kernel {
+  Group* group;
+  int position;
+};
+
+struct Use {
+  Kernel kernel;
+  Access access = kOuter;
+  bool rereads = false;
+};
+
+struct Demand {
+  std::vector<Use> uses;         // By kernels, which can compute the value or load it.
+  int first_in_memory = kNever;  // The first position that needs it in memory.
+};
+
+class Fuser {
+ public:
+  explicit Fuser(const absl::flat_hash_set<const Value*>& read_only) : read_only_(read_only) {}
+
+  Fusion Take() { return std::move(fusion_); }
+
+  void FuseBlock(const ir::Block& block) {
+    const int end = static_cast<int>(block.ops.size());
+    Scope scope = {Repeatability(block)};
+    Scope* const outer = std::exchange(scope_, &scope);
+    for (const Value* result : block.results) NeedInMemory(result, end);
+    for (int position = end - 1; position >= 0; --position) Visit(*block.ops[position], position);
+    // What comes from outside is loaded.
+    for (const auto& [value, demand] : scope.demands) outside_.push_back(value);
+    scope_ = outer;
+  }
+
+ private:
+  struct Scope {
+    Repeatability repeatability;
+    absl::flat_hash_map<const Value*, Demand> demands;
+    absl::flat_hash_map<const Value*, int> overwritten_at;
+  };
+
+  void NeedInMemory(const Value* value, int position) {
+    int& first = scope_->demands[Underlying(value)].first_in_memory;
+    first = std::min(first, position);
+  }
+
+  void AddUse(const Value* value, Use use) {
+    value = Underlying(value);
+    if (IsAlwaysInlined(value)) return;
+    if (value->type.elements() == 1) {
+      // Computed once, ahead of the loops.
+      use.rereads = false;
+      if (use.access > kInner) use.access = kOnlyElement;
+    }
+    std::vector<Use>& uses = scope_->demands[value].uses;
+    const auto recent = std::span(uses).last(std::min(uses.size(), 2 * kMaxRepeats));
+    const auto same = std::ranges::find_if(recent, [&](const Use& other) {
+      return other.kernel.group == use.kernel.group && other.access == use.access;
+    });
+    if (same == recent.end()) {
+      uses.push_back(use);
+    } else {
+      same->rereads = same->rereads || use.rereads;
+    }
+  }
+
+  Access AccessTo(const Op& op, int operand, Access from) {
+    const bool same_count = op.operand_type(operand).elements() == op.type().elements();
+    if (same_count &&
+        (DefOf(op.kind).is_elementwise() ||
+         (op.kind == kBitcastConvert && op.type().rank() == op.operand_type(0).rank()))) {
+      return from;
+    }
+    if (op.kind == kReduce && operand < std::ssize(op.results)) return kInner;
+    return accesses_.try_emplace({&op, operand, from}, kFirstOtherAccess + accesses_.size())
+        .first->second;
+  }
+
+  void Inline(const Op& op, const Use& use) {
+    Group& group = *use.kernel.group;
+    group.members.push_back(&op);
+    const auto updated = UpdatedOperands(op);
+    const bool is_one_part = group.root == &op && group.part >= 0;
+    const int end = is_one_part ? group.part + 1 : static_cast<int>(op.operands.size());
+    for (int i = is_one_part ? group.part : 0; i < end; ++i) {
+      if (std::ranges::find(updated, i, &std::pair<int, int>::second) != updated.end()) continue;
+      AddUse(op.operands[i],
+             {use.kernel, AccessTo(op, i, use.access), use.rereads || Rereads(op, i)});
+    }
+  }
+
+  void StartKernel(const Op& op, int position, int part = -1) {
+    Group& group = fusion_.groups.emplace_back(Group{.root = &op, .part = part});
+    if (RoleOf(op) == Role::kReduction) group.reduction = &op;
+    fusion_.groups_by_root[&op].push_back(&group);
+    Inline(op, {{&group, position}});
+  }
+
+  void Visit(const Op& op, int position) {
+    Demand demand;
+    for (const Value& result : op.results) {
+      auto entry = scope_->demands.extract(&result);
+      if (entry.empty()) continue;
+      demand = std::move(entry.mapped());
+      fusion_.stored.insert(&result);
+    }
+    const Role role = RoleOf(op);
+    if (role == Role::kData) return;
+    if (role == Role::kStandalone) return VisitStandalone(op, position);
+    if (role == Role::kRoot) return VisitRoot(op, position);
+    if (demand.uses.empty() && demand.first_in_memory == kNever) return;
+    if (op.results.size() > 1 || OutlivesItsSource(op, demand) ||
+        !(Repeat(op, demand) || Sink(op, demand))) {
+      StartKernel(op, position);
+    }
+  }
+
+  void VisitStandalone(const Op& op, int position) {
+    fusion_.standalone.insert(&op);
+    for (const Value* operand : op.operands) NeedInMemory(operand, position);
+    if (op.kind != kWhile && op.kind != kCase) return;
+    for (const ir::Block& region : op.regions) {
+      FuseBlock(region);
+      for (const Value* value : std::exchange(outside_, {})) {
+        const bool is_argument = static_cast<size_t>(value->index) < region.arguments.size() &&
+                                 region.arguments[value->index].get() == value;
+        if (!is_argument) NeedInMemory(value, position);
+      }
+    }
+  }
+
+  void VisitRoot(const Op& op, int position) {
+    for (const auto& [result, operand] : UpdatedOperands(op)) {
+      const Value* target = Underlying(op.operands[operand]);
+      NeedInMemory(target, position);
+      if (read_only_.contains(target) || AsConstant(target) != nullptr) continue;
+      scope_->overwritten_at[target] = position;
+      // An update that comes from its own target is computed first: that is less than a copy.
+      for (const Value* input : op.operands) {
+        if (Underlying(input) != target && MayRead(input, target)) NeedInMemory(input, position);
+      }
+    }
+    if (op.kind != kConcatenate) return StartKernel(op, position);
+    for (int part = 0; part < std::ssize(op.operands); ++part) StartKernel(op, position, part);
+  }
+
+  // Whether this reads a part of a tensor that is overwritten before some kernel would get to it.
+  bool OutlivesItsSource(const Op& op, const Demand& demand) const {
+    if (op.kind != kSlice && op.kind != kDynamicSlice && op.kind != kGather) return false;
+    const auto found = scope_->overwritten_at.find(Underlying(op.operands[0]));
+    return found != scope_->overwritten_at.end() &&
+           std::ranges::any_of(
+               demand.uses, [&](const Use& use) { return use.kernel.position >= found->second; });
+  }
+
+  // Computes the value wherever it is read, and nowhere stores it.
+  bool Repeat(const Op& op, const Demand& demand) {
+    if (demand.first_in_memory != kNever || RoleOf(op) != Role::kInline) return false;
+    const bool is_view = DefOf(op.kind).cost == ir::Cost::kFree;
+    const int weight = scope_->repeatability.Weight(op.result());
+    const size_t most = op.type().elements() == 1 ? demand.uses.size() : kMaxRepeats;
+    if (!is_view && demand.uses.size() > (weight == kNever ? 1 : most)) return false;
+    for (const Use& use : demand.uses) {
+      const Group& group = *use.kernel.group;
+      const bool multiplies = group.reduction != nullptr && group.reduction->kind == kDotGeneral;
+      if (group.members.size() >= (is_view ? kMaxMembersWithViews : kMaxMembers)) return false;
+      if (use.rereads && !is_view && (multiplies || weight > kMaxRereadWeight)) return false;
+    }
+    for (const Use& use : demand.uses) Inline(op, use);
+    fusion_.stored.erase(op.result());
+    return true;
+  }
+
+  // Computes the value in the first kernel that reads it, which stores it for any others.
+  bool Sink(const Op& op, const Demand& demand) {
+    if (demand.uses.empty()) return false;
+    const Use first = *std::ranges::min_element(demand.uses, {},
+                                                [](const Use& use) { return use.kernel.position; });
+    Group& group = *first.kernel.group;
+    const auto is_there = [&](const Use& use) {
+      return use.kernel.position == first.kernel.position;
+    };
+    if (first.access > kInner || first.kernel.position >= demand.first_in_memory ||
+        std::ranges::count_if(demand.uses, is_there) > 1 || group.members.size() >= kMaxMembers) {
+      return false;
+    }
+    if (RoleOf(op) == Role::kReduction) {
+      if (group.reduction != nullptr || group.members.size() > kMaxEpilogue) return false;
+      group.reduction = &op;
+    }
+    if (demand.uses.size() > 1 || demand.first_in_memory != kNever) {
+      (first.access == kOuter ? group.outer_results : group.inner_results).push_back(op.result());
+    } else {
+      fusion_.stored.erase(op.result());
+    }
+    Inline(op, first);
+    return true;
+  }
+
+  const absl::flat_hash_set<const Value*>& read_only_;
+  Fusion fusion_;
+  Scope* scope_ = nullptr;
+  std::vector<const Value*> outside_;  // What the block just fused needs of its surroundings.
+  absl::flat_hash_map<std::tuple<const Op*, int, Access>, Access> accesses_;
+};
+
+}  // namespace
+
+bool IsAlwaysInlined(const Value* value) {
+  const ir::Literal* literal = AsConstant(value);
+  return (literal != nullptr && literal->is_splat()) || IsResultOf(value, kReshape) ||
+         IsResultOf(value, kIota);
+}
+
+Fusion Fuse(const ir::Block& block, const absl::flat_hash_set<const Value*>& read_only) {
+  Fuser fuser(read_only);
+  fuser.FuseBlock(block);
+  return fuser.Take();
+}
+
+}  // namespace keel::compile

@@ -1,0 +1,209 @@
+// Matrix products and convolutions: their element types, their layouts, and who runs them.
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "compile/lower/matmul_shape.h"
+#include "compile/lower/lowerings.h"
+#include "ir/contraction_dims.h"
+
+namespace keel::compile {
+namespace {
+
+using ir::Builder;
+using ir::DotSide;
+using ir::ElementType;
+using ir::Ints;
+using ir::Op;
+using ir::Value;
+using ir::Values;
+
+// Up to these numbers of multiplications for each matrix, a generated kernel is better: in a loop,
+// which can then be one native function; and in a large batch, which would pay for each call.
+constexpr int64_t kSmallInLoop = 64 * 1024;
+constexpr int64_t kSmallInBatch = 8 * 1024;
+constexpr int64_t kLargeBatch = 64;
+
+// Sums of narrow floats are kept in f32.
+ElementType SumType(const Op& op) {
+  const auto is = [&](ElementType type) {
+    return op.operand_type(0).element == type || op.operand_type(1).element == type;
+  };
+  if (!IsFloat(op.type().element)) return op.type().element;
+  return op.type().element == ElementType::kF64 || is(ElementType::kF64) ? ElementType::kF64
+                                                                         : ElementType::kF32;
+}
+
+struct Operand {
+  Value* value;
+  DotSide side;
+
+  int64_t Size(const Ints& dims) const {
+    return SaturatingProduct(ir::Pick(value->type.dims, dims));
+  }
+
+  // Reads through a transpose, if that keeps the order of the result's dimensions.
+  void AbsorbTranspose() {
+    if (!IsResultOf(value, ir::OpKind::kTranspose)) return;
+    const Ints& permutation = value->op->Get(ir::attr::kPermutation);
+    if (!std::ranges::is_sorted(ir::Pick(permutation, side.free))) return;
+    for (Ints* dims : {&side.batch, &side.contracting, &side.free})
+      *dims = ir::Pick(permutation, *dims);
+    value = value->op->operands[0];
+  }
+
+  void Arrange(Builder& builder, bool contracting_last) {
+    const Ints order = contracting_last ? ir::Join(side.batch, side.free, side.contracting)
+                                        : ir::Join(side.batch, side.contracting, side.free);
+    value = builder.Transpose(value, order);
+    const Ints moved = ir::InversePermutation(order);
+    for (Ints* dims : {&side.batch, &side.contracting, &side.free}) *dims = ir::Pick(moved, *dims);
+  }
+
+  // Stretched to the result's dimensions, of which its free ones start at `first_free`.
+  Value* Stretch(Builder& builder, const Ints& dims, int64_t first_free) {
+    Arrange(builder, true);
+    Ints mapping = ir::Sequence(std::ssize(side.batch));
+    for (int64_t i = 0; i < std::ssize(side.free); ++i) mapping.push_back(first_free + i);
+    return builder.Broadcast(builder.Reshape(value, ir::Pick(dims, mapping)), dims, mapping);
+  }
+};
+
+bool WantsLibrary(const Operand& lhs, const Operand& rhs, bool in_loop) {
+  const int64_t outputs = SaturatingMul(lhs.Size(lhs.side.free), rhs.Size(rhs.side.free));
+  const int64_t products = SaturatingMul(outputs, lhs.Size(lhs.side.contracting));
+  const int64_t batch = lhs.Size(lhs.side.batch);
+  if (!library::HasMatmul(lhs.value->type.element) || outputs == 1) return false;
+  if (in_loop && SaturatingMul(products, batch) <= kSmallInLoop) return false;
+  return batch < kLargeBatch || products > kSmallInBatch;
+}
+
+void SetLayout(Op& op, size_t spatial, bool is_gradient) {
+  const auto count = static_cast<int64_t>(spatial);
+  const Ints leading = ir::Sequence(count);
+  Ints middle = leading;
+  for (int64_t& dim : middle) ++dim;
+  op.Set(ir::attr::kInputSpatialDimensions, middle);
+  op.Set(ir::attr::kInputBatchDimension, is_gradient ? count + 1 : 0);
+  op.Set(ir::attr::kInputFeatureDimension, is_gradient ? 0 : count + 1);
+  op.Set(ir::attr::kKernelSpatialDimensions, is_gradient ? middle : leading);
+  op.Set(ir::attr::kKernelInputFeatureDimension, is_gradient ? 0 : count);
+  op.Set(ir::attr::kKernelOutputFeatureDimension, count + 1);
+  op.Set(ir::attr::kOutputSpatialDimensions, is_gradient ? leading : middle);
+  op.Set(ir::attr::kOutputBatchDimension, is_gradient ? count : 0);
+  op.Set(ir::attr::kOutputFeatureDimension, count + 1);
+  op.Set(ir::attr::kWindowReversal, Ints(spatial, 0));
+}
+
+// [groups * batch, space..., features] to [batch, space..., groups * features].
+Value* BatchGroupsAsFeatures(Builder& builder, Value* input, int64_t groups) {
+  Ints dims = input->type.dims;
+  dims[0] /= groups;
+  Value* split = builder.Reshape(input, ir::Join(Ints{groups}, dims));
+  Ints order = ir::Sequence(split->type.rank());
+  std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+  dims.back() *= groups;
+  return builder.Reshape(builder.Transpose(split, order), dims);
+}
+
+// The generated kernel knows nothing of edges and holes.
+Value* PadInput(Builder& builder, const Op& op, Value* input) {
+  Ints low(input->type.rank(), 0);
+  Ints high = low;
+  Ints interior = low;
+  for (size_t d = 0; d + 2 < low.size(); ++d) {
+    low[d + 1] = op.Get(ir::attr::kPadding)[2 * d];
+    high[d + 1] = op.Get(ir::attr::kPadding)[(2 * d) + 1];
+    interior[d + 1] = op.Get(ir::attr::kLhsDilation)[d] - 1;
+  }
+  return builder.Pad(input, builder.Splat(input->type.WithDims({}), 0), low, high, interior);
+}
+
+bool IsKernelGradient(const Op& op, const ir::ConvolutionDims& dims) {
+  const auto positions = [&](const ir::Type& type, ir::Key<ir::Ints> name) {
+    return SaturatingProduct(ir::Pick(type.dims, op.Get(name)));
+  };
+  return op.Get(ir::attr::kFeatureGroupCount) == 1 &&
+         op.Get(ir::attr::kLhsDilation) == Ints(dims.input.size() - 2, 1) &&
+         (op.Get(ir::attr::kBatchGroupCount) > 1 ||
+          positions(op.type(), ir::attr::kOutputSpatialDimensions) <
+              positions(op.operand_type(1), ir::attr::kKernelSpatialDimensions));
+}
+
+}  // namespace
+
+Replacement LowerDot(Builder& builder, const Op& op, bool in_loop) {
+  Operand lhs = {op.operands[0], DotSide(op, 0)};
+  Operand rhs = {op.operands[1], DotSide(op, 1)};
+  const ir::Type type = op.type().WithElement(SumType(op));
+  for (Operand* operand : {&lhs, &rhs}) {
+    operand->AbsorbTranspose();
+    operand->value = builder.Convert(operand->value, type.element);
+  }
+  if (lhs.Size(lhs.side.contracting) == 1) {
+    const int64_t batch = std::ssize(lhs.side.batch);
+    Value* left = lhs.Stretch(builder, type.dims, batch);
+    Value* right = rhs.Stretch(builder, type.dims, batch + std::ssize(lhs.side.free));
+    return Values{
+        builder.Convert(builder.Binary(ir::OpKind::kMultiply, left, right), op.type().element)};
+  }
+
+  // Both sides may list the contracted dimensions in any one order; take that of the left's memory.
+  Ints order = ir::Sequence(std::ssize(lhs.side.contracting));
+  std::ranges::sort(order, {}, [&](int64_t i) { return lhs.side.contracting[i]; });
+  for (Operand* operand : {&lhs, &rhs})
+    operand->side.contracting = ir::Pick(operand->side.contracting, order);
+
+  const bool use_library = WantsLibrary(lhs, rhs, in_loop);
+  if (use_library && !AsMatrix(lhs.value->type, lhs.side, true)) lhs.Arrange(builder, true);
+  if (use_library && !AsMatrix(rhs.value->type, rhs.side, false)) rhs.Arrange(builder, false);
+  auto dot = CloneOnto(op, {lhs.value, rhs.value}, {&type, 1});
+  dot->Set(ir::attr::kLhsBatchingDimensions, lhs.side.batch);
+  dot->Set(ir::attr::kLhsContractingDimensions, lhs.side.contracting);
+  dot->Set(ir::attr::kRhsBatchingDimensions, rhs.side.batch);
+  dot->Set(ir::attr::kRhsContractingDimensions, rhs.side.contracting);
+  if (use_library) dot->kind = ir::OpKind::kMatmul;
+  return Values{builder.Convert(builder.Insert(std::move(dot))[0], op.type().element)};
+}
+
+Replacement LowerConvolution(Builder& builder, const Op& op) {
+  ir::ConvolutionDims dims(op);
+  const size_t spatial = dims.input.size() - 2;
+  const ElementType element = SumType(op);
+  const bool use_library = library::HasMatmul(element);
+  const bool is_gradient = use_library && IsKernelGradient(op, dims);
+  Ints reversed;
+  for (size_t d = 0; d < spatial; ++d) {
+    if (op.Get(ir::attr::kWindowReversal)[d] != 0) reversed.push_back(dims.kernel[d]);
+  }
+  if (is_gradient) {
+    std::swap(dims.input.front(), dims.input.back());
+    std::rotate(dims.kernel.begin(), dims.kernel.end() - 2, dims.kernel.end() - 1);
+    std::rotate(dims.output.begin(), dims.output.begin() + 1, dims.output.end() - 1);
+  }
+  Value* input = builder.Transpose(builder.Convert(op.operands[0], element), dims.input);
+  Value* kernel = builder.Transpose(
+      builder.Reverse(builder.Convert(op.operands[1], element), reversed), dims.kernel);
+  const int64_t batch_groups = is_gradient ? 1 : op.Get(ir::attr::kBatchGroupCount);
+  if (batch_groups > 1) input = BatchGroupsAsFeatures(builder, input, batch_groups);
+  if (!use_library) input = PadInput(builder, op, input);
+
+  const ir::Type type = {element, ir::Pick(op.type().dims, dims.output)};
+  auto convolution = CloneOnto(op, {input, kernel}, {&type, 1});
+  SetLayout(*convolution, spatial, is_gradient);
+  if (batch_groups > 1) {
+    convolution->Set(ir::attr::kFeatureGroupCount, batch_groups);
+    convolution->Set(ir::attr::kBatchGroupCount, int64_t{1});
+  }
+  if (use_library) {
+    convolution->kind =
+        is_gradient ? ir::OpKind::kKernelGradient : ir::OpKind::kChannelsLastConvolution;
+  } else {
+    convolution->Set(ir::attr::kPadding, Ints(2 * spatial, 0));
+    convolution->Set(ir::attr::kLhsDilation, Ints(spatial, 1));
+  }
+  Value* result = builder.Convert(builder.Insert(std::move(convolution))[0], op.type().element);
+  return Values{builder.Transpose(result, ir::InversePermutation(dims.output))};
+}
+
+}  // namespace keel::compile

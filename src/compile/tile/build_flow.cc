@@ -1,0 +1,284 @@
+#include "compile/tile/build_flow.h"
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "codegen/nest/narrow_buffers.h"
+#include "codegen/nest/schedule.h"
+#include "compile/tile/collective_step.h"
+#include "compile/tile/nests.h"
+#include "compile/rewrite/induction.h"
+#include "compile/tile/routines.h"
+#include "compile/fuse/updates.h"
+#include "ir/op_def.h"
+
+namespace keel::compile {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+using Space = runtime::Slot::Space;
+
+// Up to this size a splat is written out at compile time, which is quicker than compiling a kernel.
+constexpr int64_t kMaxSplatBytes = 4096;
+constexpr size_t kMaxOpsInName = 4;
+
+// "multiply+add+tanh": the ops that compute something, in order, each once.
+std::string NameOf(const Group& group) {
+  std::vector<OpKind> kinds;
+  for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
+    const OpKind kind = (*member)->kind;
+    if (DefOf(kind).cost != ir::Cost::kFree && std::ranges::find(kinds, kind) == kinds.end())
+      kinds.push_back(kind);
+  }
+  if (kinds.empty()) return NameForUsers(group.root->kind);
+  std::string name = kinds.size() > kMaxOpsInName ? "..." : "";
+  for (const OpKind kind : std::span(kinds).last(std::min(kinds.size(), kMaxOpsInName))) {
+    name += Cat(name.empty() ? "" : "+", NameForUsers(kind));
+  }
+  return name;
+}
+
+class FlowBuilder {
+ public:
+  FlowBuilder(const Fusion& fusion, codegen::Generator& generator)
+      : fusion_(fusion), generator_(generator) {}
+
+  absl::StatusOr<Flow> Build(const ir::Block& block,
+                             std::span<const runtime::Parameter> parameters) {
+    std::vector<TensorId> outputs;
+    for (const Value* result : block.results) {
+      outputs.push_back(
+          NewTensor(result, {{Space::kOutput, static_cast<int32_t>(outputs.size())}}));
+    }
+    std::vector<TensorId> donated;
+    for (const auto& argument : block.arguments) {
+      const std::optional<int> output = parameters[argument->index].donated_to;
+      const TensorId tensor = tensors_[argument.get()] = NewTensor(argument.get());
+      if (output) {
+        flow_.ties.emplace_back(tensor, outputs[*output]);
+        donated.push_back(tensor);
+      } else {
+        flow_.tensors[tensor].home = {Space::kParameter, argument->index};
+      }
+    }
+    Mark(flow_.tasks, donated, true);
+    KEEL_RETURN_IF_ERROR(AddBlock(block, flow_.tasks));
+    Yield(block, outputs, flow_.tasks);
+    return std::move(flow_);
+  }
+
+ private:
+  TensorId NewTensor(const Value* value, std::optional<runtime::Slot> home = {}) {
+    flow_.tensors.push_back({value->type.bytes(), Underlying(value), home});
+    return static_cast<TensorId>(flow_.tensors.size()) - 1;
+  }
+
+  TensorId NewWorkspace(int64_t bytes) {
+    flow_.tensors.push_back({bytes});
+    return static_cast<TensorId>(flow_.tensors.size()) - 1;
+  }
+
+  TensorId TensorOf(const Value* value) {
+    value = Underlying(value);
+    const auto found = tensors_.find(value);
+    return found != tensors_.end() ? found->second : tensors_[value] = NewTensor(value);
+  }
+
+  static void Mark(Tasks& tasks, const std::vector<TensorId>& tensors, bool writes) {
+    Task& mark = tasks.emplace_back();
+    for (const TensorId tensor : tensors) mark.touches.push_back({tensor, writes});
+  }
+
+  void Copy(Tasks& tasks, TensorId source, TensorId target) const {
+    const Value* value = flow_.tensors[source].value;
+    tasks.push_back({Task::Kind::kCopy,
+                     {{source, false, true}, {target, true, true}},
+                     "copy",
+                     value->op != nullptr ? value->op->location : nullptr});
+  }
+
+  // Puts a block's results in `targets`. One may still be another's source, so all are first set
+  // aside.
+  void Yield(const ir::Block& block, const std::vector<TensorId>& targets, Tasks& tasks) {
+    std::vector<TensorId> aside;
+    for (const Value* result : block.results) {
+      aside.push_back(NewTensor(result));
+      Copy(tasks, TensorOf(result), aside.back());
+    }
+    for (size_t i = 0; i < aside.size(); ++i) Copy(tasks, aside[i], targets[i]);
+    Mark(tasks, targets, false);
+  }
+
+  absl::Status AddBlock(const ir::Block& block, Tasks& tasks) {
+    for (const auto& op : block.ops) {
+      if (AddConstant(*op)) continue;
+      for (const auto& [result, operand] : UpdatedOperands(*op)) {
+        Copy(tasks, TensorOf(op->operands[operand]), TensorOf(op->result(result)));
+      }
+      if (fusion_.standalone.contains(op.get())) KEEL_RETURN_IF_ERROR(AddStandalone(*op, tasks));
+      const auto groups = fusion_.groups_by_root.find(op.get());
+      if (groups == fusion_.groups_by_root.end()) continue;
+      for (const Group* group : groups->second) KEEL_RETURN_IF_ERROR(AddGroup(*group, tasks));
+    }
+    return absl::OkStatus();
+  }
+
+  bool AddConstant(const Op& op) {
+    if (op.kind != OpKind::kConstant || !fusion_.stored.contains(op.result())) return false;
+    ir::Literal literal = *AsConstant(op.result());
+    if (literal.is_splat()) {
+      if (op.type().bytes() > kMaxSplatBytes) return false;
+      std::string bytes;
+      while (std::ssize(bytes) < op.type().bytes()) bytes += literal.bytes();
+      literal = ir::Literal(op.type(), std::move(bytes));
+    }
+    tensors_[op.result()] =
+        NewTensor(op.result(), {{Space::kConstant, static_cast<int32_t>(flow_.constants.size())}});
+    flow_.constants.push_back(std::move(literal));
+    return true;
+  }
+
+  absl::Status AddGroup(const Group& group, Tasks& tasks) {
+    KEEL_ASSIGN(const BuiltNest built, BuildNest(group, fusion_));
+    std::vector<Touch> touches;
+    touches.reserve(built.operands.size());
+    for (size_t i = 0; i < built.operands.size(); ++i)
+      touches.push_back({.tensor = TensorOf(built.operands[i]), .in_step = built.in_step[i]});
+    const Op& principal = group.reduction != nullptr ? *group.reduction : *group.root;
+    for (codegen::LoopNest& nest : codegen::Schedule(built.nest)) {
+      for (size_t i = touches.size(); i < nest.buffers.size(); ++i) {
+        touches.push_back({NewWorkspace(nest.buffers[i].bytes())});
+      }
+      Task task = {Task::Kind::kNest, {}, NameOf(group), principal.location};
+      for (const codegen::BufferPart& part : NarrowBuffers(nest)) {
+        Touch& touch = task.touches.emplace_back(touches[part.buffer]);
+        touch.writes = nest.buffers[task.touches.size() - 1].is_written;
+        touch.offset = part.offset_bytes;
+      }
+      task.nest = std::make_shared<codegen::LoopNest>(std::move(nest));
+      tasks.push_back(std::move(task));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddStandalone(const Op& op, Tasks& tasks) {
+    Task task = {.name = NameForUsers(op.kind), .location = op.location};
+    switch (op.kind) {
+      case OpKind::kWhile:
+        return AddWhile(op, std::move(task), tasks);
+      case OpKind::kCase:
+        return AddCase(op, std::move(task), tasks);
+      case OpKind::kAfterAll:
+        return absl::OkStatus();
+      case OpKind::kUninitialized:
+        Mark(tasks, {TensorOf(op.result())}, true);
+        return absl::OkStatus();
+      case OpKind::kDeviceIndex:
+        tensors_[op.result()] = NewTensor(op.result(), {{Space::kDeviceIndex}});
+        return absl::OkStatus();
+      case OpKind::kOptimizationBarrier:
+        for (const Value& result : op.results)
+          Copy(tasks, TensorOf(op.operands[result.index]), TensorOf(&result));
+        return absl::OkStatus();
+      default:
+        break;
+    }
+    if (!IsCollective(op.kind)) return AddRoutine(op, std::move(task), tasks);
+    task.kind = Task::Kind::kCollective;
+    task.collective = CollectiveStepFor(op);
+    for (const Value& result : op.results) {
+      task.touches.push_back({TensorOf(op.operands[result.index])});
+      task.touches.push_back({TensorOf(&result), true});
+    }
+    tasks.push_back(std::move(task));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddRoutine(const Op& op, Task task, Tasks& tasks) {
+    KEEL_ASSIGN(const library::Routine routine, RoutineFor(op, generator_));
+    task.kind = Task::Kind::kRoutine;
+    task.is_foreign = op.kind == OpKind::kCustomCall;
+    if (task.is_foreign) task.name = op.Get(ir::attr::kCallTargetName);
+    for (const Value* operand : op.operands) task.touches.push_back({TensorOf(operand)});
+    for (const Value& result : op.results) task.touches.push_back({TensorOf(&result), true});
+    for (const auto& [result, operand] : UpdatedOperands(op))
+      task.touches[operand] = {TensorOf(op.result(result)), true};
+    if (routine.workspace_bytes > 0)
+      task.touches.push_back({NewWorkspace(routine.workspace_bytes), true});
+    for (const auto& phase : routine.phases) {
+      tasks.push_back(task);
+      tasks.back().routine = phase;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddWhile(const Op& op, Task task, Tasks& tasks) {
+    task.kind = Task::Kind::kWhile;
+    task.trip_count = CountTrips(op);
+    std::vector<TensorId> next;
+    for (const Value& result : op.results) {
+      const TensorId state = NewTensor(&result);
+      Copy(tasks, TensorOf(op.operands[result.index]), state);
+      for (const ir::Block& region : op.regions)
+        tensors_[region.arguments[result.index].get()] = state;
+      task.carried.push_back(state);
+      next.push_back(NewTensor(&result));
+      flow_.ties.emplace_back(state, next.back());
+    }
+    task.regions.resize(2);
+    for (size_t i = 0; i < 2; ++i) KEEL_RETURN_IF_ERROR(AddBlock(op.regions[i], task.regions[i]));
+    task.touches = {{TensorOf(op.regions[0].results[0])}};
+    // The loop ends here, and its state must then be whole.
+    Mark(task.regions[0], task.carried, false);
+    Mark(task.regions[0], {task.touches[0].tensor}, false);
+    Yield(op.regions[1], next, task.regions[1]);
+    tasks.push_back(std::move(task));
+    DefineResults(op, next, tasks);
+    return absl::OkStatus();
+  }
+
+  absl::Status AddCase(const Op& op, Task task, Tasks& tasks) {
+    task.kind = Task::Kind::kCase;
+    task.touches = {{TensorOf(op.operands[0])}};
+    std::vector<TensorId> targets;
+    for (const ir::Block& branch : op.regions) {
+      const std::vector<TensorId> earlier = std::exchange(targets, {});
+      for (const Value& result : op.results) {
+        targets.push_back(NewTensor(&result));
+        if (!earlier.empty()) flow_.ties.emplace_back(earlier[result.index], targets.back());
+      }
+      KEEL_RETURN_IF_ERROR(AddBlock(branch, task.regions.emplace_back()));
+      Yield(branch, targets, task.regions.back());
+    }
+    tasks.push_back(std::move(task));
+    DefineResults(op, targets, tasks);
+    return absl::OkStatus();
+  }
+
+  // The op's results are what its regions left in `targets`.
+  void DefineResults(const Op& op, const std::vector<TensorId>& targets, Tasks& tasks) {
+    std::vector<TensorId> results;
+    for (const Value& result : op.results) {
+      results.push_back(TensorOf(&result));
+      flow_.ties.emplace_back(targets[result.index], results.back());
+    }
+    Mark(tasks, results, true);
+  }
+
+  const Fusion& fusion_;
+  codegen::Generator& generator_;
+  Flow flow_;
+  absl::flat_hash_map<const Value*, TensorId> tensors_;
+};
+
+}  // namespace
+
+absl::StatusOr<Flow> BuildFlow(const ir::Block& block,
+                               std::span<const runtime::Parameter> parameters, const Fusion& fusion,
+                               codegen::Generator& generator) {
+  return FlowBuilder(fusion, generator).Build(block, parameters);
+}
+
+}  // namespace keel::compile

@@ -1,0 +1,250 @@
+#include "compile/tile/reduction_nests.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "compile/rewrite/combiner.h"
+#include "ir/contraction_dims.h"
+
+namespace keel::compile {
+namespace {
+
+using ir::Element;
+using ir::Elements;
+using ir::ElementType;
+using ir::Ints;
+using ir::Op;
+using ir::OpKind;
+using ir::Position;
+using Kind = NestBuilder::LoopKind;
+
+// Up to this many elements, a combiner of the user's is applied from the first to the last.
+constexpr int64_t kLongestFold = 32;
+
+bool IsInexactSumOrProduct(OpKind kind, ElementType type) {
+  return IsFloat(PartType(type)) && (kind == OpKind::kAdd || kind == OpKind::kMultiply);
+}
+
+// For a combiner whose identity is unknown. A last accumulator says whether a run has begun.
+Elements ReduceInOrder(NestBuilder& nest, const ir::Block& region, const Elements& inputs) {
+  const auto merge = [&](Elements earlier, Elements later) {
+    const ir::Expr has_begun = earlier.back().value;
+    earlier.pop_back();
+    later.resize(inputs.size());
+    Elements joined = Combine(region, earlier, later);
+    for (size_t i = 0; i < joined.size(); ++i) joined[i] = Select(has_begun, joined[i], later[i]);
+    joined.emplace_back(nest.builder().Bool(true));
+    return joined;
+  };
+  Elements start;
+  for (const ir::Value* result : region.results)
+    start.push_back(ConstantElement(nest.builder(), ir::Literal::Of(result->type, 0)));
+  start.emplace_back(nest.builder().Bool(false));
+  Elements total =
+      nest.Accumulate(start, [&](const Elements& running) { return merge(running, inputs); }, merge,
+                      {.rounds = true});
+  total.pop_back();
+  return total;
+}
+
+// Joins the inputs' elements at `source` over the reduction loops, and the initial values once.
+Elements Reduce(NestBuilder& nest, const Op& op, const Position& source, int64_t length) {
+  const ir::Block& region = op.regions[0];
+  Elements inputs;
+  Elements initial;
+  for (size_t i = 0; i < op.results.size(); ++i) {
+    inputs.push_back(nest.At(op.operands[i], source));
+    initial.push_back(nest.At(op.operands[op.results.size() + i], {}));
+  }
+  NestBuilder::Combine combine = [&](const Elements& a, const Elements& b) {
+    return Combine(region, a, b);
+  };
+  const auto step = [&](const Elements& running) { return combine(running, inputs); };
+
+  // Joining an initial value twice gives what joining it once does.
+  if (const std::optional<OpKind> kind = ArgCombiner(region)) {
+    combine = [&, kind](const Elements& a, const Elements& b) {
+      return CombineArg(*kind, op.type().element, a, b);
+    };
+    return nest.Accumulate(initial, step, combine, {.commutes = true});
+  }
+  const std::optional<OpKind> kind = SimpleCombiner(region);
+  const std::optional<ir::Literal> identity =
+      kind ? Identity(*kind, op.type().element) : std::nullopt;
+  if (!kind || !identity) {
+    return length > kLongestFold && MayRound(region) && SeemsAssociative(region)
+               ? combine(initial, ReduceInOrder(nest, region, inputs))
+               : nest.Accumulate(initial, step);
+  }
+  const Elements total = nest.Accumulate(
+      {ConstantElement(nest.builder(), *identity)}, step, combine,
+      {.commutes = true, .rounds = IsInexactSumOrProduct(*kind, op.type().element)});
+  return StartsFromIdentity(op) ? total : combine(initial, total);
+}
+
+Element SumOfProducts(NestBuilder& nest, ElementType type, const Element& a, const Element& b) {
+  const auto add = [&](const Elements& x, const Elements& y) {
+    return Elements{Compute(OpKind::kAdd, type, x[0], y[0])};
+  };
+  const auto step = [&](const Elements& sum) -> Elements {
+    if (IsFloat(type)) return {MulAdd(a.value, b.value, sum[0].value)};
+    return add(sum, {Compute(OpKind::kMultiply, type, a, b)});
+  };
+  return nest.Accumulate({ConstantElement(nest.builder(), ir::Literal::Of({type, {}}, 0))}, step,
+                         add, {.commutes = true, .rounds = IsFloat(PartType(type))})[0];
+}
+
+Elements BuildReduce(NestBuilder& nest, const Group& group, const Position& position) {
+  const Op& op = *group.reduction;
+  const Ints& dims = op.operand_type(0).dims;
+  Position source;
+  size_t kept = 0;
+  for (int64_t d = 0; d < std::ssize(dims); ++d) {
+    const bool reduced = ir::Contains(op.Get(ir::attr::kDimensions), d);
+    source.push_back(reduced ? nest.Loop(dims[d], Kind::kReduction) : position[kept++]);
+  }
+  Elements results =
+      Reduce(nest, op, source, SaturatingProduct(ir::Pick(dims, op.Get(ir::attr::kDimensions))));
+  for (const ir::Value* value : group.inner_results) {
+    const Position at = nest.Reshape(source, dims, value->type.dims);
+    nest.Store(value, nest.Flatten(at, value->type.dims), nest.At(value, at),
+               NestBuilder::Level::kInner);
+  }
+  return results;
+}
+
+Elements BuildReduceWindow(NestBuilder& nest, const Op& op, const Position& position) {
+  Position source = nest.Loops(op.Get(ir::attr::kWindowDimensions), Kind::kReduction);
+  for (size_t d = 0; d < source.size(); ++d) {
+    source[d] =
+        (position[d] * op.Get(ir::attr::kWindowStrides)[d]) + (source[d] * op.Get(ir::attr::kWindowDilations)[d]);
+  }
+  return Reduce(nest, op, source, SaturatingProduct(op.Get(ir::attr::kWindowDimensions)));
+}
+
+Elements BuildDot(NestBuilder& nest, const Op& op, const Position& position) {
+  const Position contracted = nest.Loops(
+      ir::Pick(op.operand_type(0).dims, op.Get(ir::attr::kLhsContractingDimensions)), Kind::kReduction);
+  size_t next_free = op.Get(ir::attr::kLhsBatchingDimensions).size();
+  Elements factors;
+  for (int operand = 0; operand < 2; ++operand) {
+    const ir::DotSide side(op, operand);
+    Position source(op.operand_type(operand).rank());
+    for (size_t i = 0; i < side.batch.size(); ++i) source[side.batch[i]] = position[i];
+    for (size_t i = 0; i < side.contracting.size(); ++i)
+      source[side.contracting[i]] = contracted[i];
+    for (const int64_t d : side.free) source[d] = position[next_free++];
+    factors.push_back(nest.At(op.operands[operand], source));
+  }
+  return {SumOfProducts(nest, op.type().element, factors[0], factors[1])};
+}
+
+// Writes the results of a cumulative op at the position at hand.
+using Store = std::function<void(const Elements&)>;
+
+// Sums and products of f32 and complex64 run in twice the precision.
+void AccumulateWide(NestBuilder& nest, OpKind kind, ElementType type, const Element& initial,
+                    const Element& input, const Store& store) {
+  const ElementType wide = IsComplex(type) ? ElementType::kC128 : ElementType::kF64;
+  nest.Accumulate({ConvertTo(initial, wide)}, [&](const Elements& running) {
+    const Element next = Compute(kind, wide, running[0], ConvertTo(input, wide));
+    store({ConvertTo(next, type)});
+    return Elements{next};
+  });
+}
+
+// There is no type wider than f64, so a second accumulator gathers what each addition rounds off.
+void SumWithCompensation(NestBuilder& nest, const Element& initial, const Element& input,
+                         const Store& store) {
+  const ir::Expr zero = initial.value.Like(0);
+  const Element nothing = {zero, initial.imaginary ? zero : ir::Expr{}};
+  nest.Accumulate({initial, nothing}, [&](const Elements& running) {
+    Element sum;
+    Element lost;
+    Element result;
+    for (const auto part : {&Element::value, &Element::imaginary}) {
+      if (!(input.*part)) continue;
+      const ir::Expr before = running[0].*part;
+      sum.*part = before + input.*part;
+      const ir::Expr added = sum.*part - before;
+      lost.*part = running[1].*part + ((before - (sum.*part - added)) + (input.*part - added));
+      // An infinity turns what is lost into NaN.
+      result.*part = Select(IsNan(lost.*part), sum.*part, sum.*part + lost.*part);
+    }
+    store({result});
+    return Elements{sum, lost};
+  });
+}
+
+}  // namespace
+
+Elements BuildReduction(NestBuilder& nest, const Group& group, const Position& position) {
+  const Op& op = *group.reduction;
+  if (op.kind == OpKind::kReduce) return BuildReduce(nest, group, position);
+  return op.kind == OpKind::kReduceWindow ? BuildReduceWindow(nest, op, position)
+                                          : BuildDot(nest, op, position);
+}
+
+// In the canonical layout, on an input that is already padded.
+void BuildConvolution(NestBuilder& nest, const Op& op) {
+  const Ints& dims = op.type().dims;
+  const Ints& kernel_dims = op.operand_type(1).dims;
+  const size_t spatial = dims.size() - 2;
+  const int64_t groups = op.Get(ir::attr::kFeatureGroupCount);
+  Position output = nest.Loops(std::span(dims).first(spatial + 1), Kind::kParallel);
+  const ir::Index group = nest.Loop(groups, Kind::kParallel);
+  output.push_back((group * (dims.back() / groups)) +
+                   nest.Loop(dims.back() / groups, Kind::kParallel));
+
+  Position kernel = nest.Loops(std::span(kernel_dims).first(spatial + 1), Kind::kReduction);
+  Position input = {output[0]};
+  for (size_t d = 0; d < spatial; ++d) {
+    input.push_back((output[d + 1] * op.Get(ir::attr::kWindowStrides)[d]) +
+                    (kernel[d] * op.Get(ir::attr::kRhsDilation)[d]));
+  }
+  input.push_back((group * kernel_dims[spatial]) + kernel.back());
+  kernel.push_back(output.back());
+  const Element left = nest.At(op.operands[0], input);
+  const Element sum = SumOfProducts(nest, op.type().element, left, nest.At(op.operands[1], kernel));
+  nest.Store(op.result(), nest.Flatten(output, dims), sum);
+}
+
+void BuildCumulative(NestBuilder& nest, const Op& op) {
+  const Ints& dims = op.type().dims;
+  const int64_t dim = op.Get(ir::attr::kDimension);
+  const bool reverse = op.Get(ir::attr::kReverse) != 0;
+  const Position line =
+      nest.Loops(ir::Pick(dims, ir::Complement(op.type().rank(), Ints{dim})), Kind::kParallel);
+  const ir::Index step = nest.Loop(dims[dim], Kind::kReduction);
+  Position position = line;
+  position.insert(position.begin() + dim, reverse ? (step * -1) + (dims[dim] - 1) : step);
+
+  Elements inputs;
+  Elements initial;
+  for (size_t i = 0; i < op.results.size(); ++i) {
+    const ir::Value* start = op.operands[op.results.size() + i];
+    inputs.push_back(nest.At(op.operands[i], position));
+    initial.push_back(nest.At(start, start->type.rank() == 0 ? Position{} : line));
+  }
+  const Store store = [&](const Elements& results) {
+    for (const ir::Value& result : op.results) {
+      nest.Store(&result, nest.Flatten(position, dims), results[result.index],
+                 NestBuilder::Level::kInner);
+    }
+  };
+
+  const ir::Block& region = op.regions[0];
+  const ElementType type = op.type().element;
+  if (const auto kind = SimpleCombiner(region); kind && IsInexactSumOrProduct(*kind, type)) {
+    if (PartType(type) == ElementType::kF32)
+      return AccumulateWide(nest, *kind, type, initial[0], inputs[0], store);
+    if (kind == OpKind::kAdd) return SumWithCompensation(nest, initial[0], inputs[0], store);
+  }
+  nest.Accumulate(initial, [&](const Elements& running) {
+    Elements next = reverse ? Combine(region, inputs, running) : Combine(region, running, inputs);
+    store(next);
+    return next;
+  });
+}
+
+}  // namespace keel::compile

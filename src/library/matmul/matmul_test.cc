@@ -1,0 +1,183 @@
+#include "library/matmul/matmul.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <limits>
+
+#include "library/testing.h"
+#include "library/matmul/tile_grid.h"
+
+namespace keel::library {
+namespace {
+
+using ir::ElementType;
+using testing::Bytes;
+using testing::Random;
+
+constexpr ElementType kElements[] = {ElementType::kF32, ElementType::kF64, ElementType::kC64,
+                                     ElementType::kC128};
+
+// Possibly transposed, with gaps between its lines, and with its batch dimensions in either order.
+MatrixLayout RandomLayout(Random& random, const ir::Ints& batch, int64_t rows, int64_t columns) {
+  const int64_t gap = random.OneOf({0, 0, 3, std::max(rows, columns) < 2000 ? 128 : 1});
+  MatrixLayout layout = {.row_stride = columns + gap};
+  if (random.Between(0, 1) == 1) layout = {.row_stride = 1, .column_stride = rows + gap};
+  const int64_t size = (rows * layout.row_stride) + (columns * layout.column_stride);
+  layout.batch_strides =
+      random.Between(0, 1) == 1 ? ir::Ints{size, size * batch[0]} : ir::Ints{size * batch[1], size};
+  return layout;
+}
+
+int64_t Offset(const MatrixLayout& layout, int64_t outer, int64_t inner, int64_t row,
+               int64_t column) {
+  return (outer * layout.batch_strides[0]) + (inner * layout.batch_strides[1]) +
+         (row * layout.row_stride) + (column * layout.column_stride);
+}
+
+template <typename T>
+void ExpectRightProduct(Random& random, const MatmulShape& s) {
+  std::vector<T> lhs =
+      random.Numbers<T>(Offset(s.lhs, s.batch[0] - 1, s.batch[1] - 1, s.m - 1, s.k - 1) + 1);
+  std::vector<T> rhs =
+      random.Numbers<T>(Offset(s.rhs, s.batch[0] - 1, s.batch[1] - 1, s.k - 1, s.n - 1) + 1);
+  std::vector<T> expected(s.batch[0] * s.batch[1] * s.m * s.n);
+  for (int64_t i = 0; i < std::ssize(expected); ++i) {
+    const int64_t batch = i / (s.m * s.n);
+    const T* row = &lhs[Offset(s.lhs, batch / s.batch[1], batch % s.batch[1], i / s.n % s.m, 0)];
+    const T* column = &rhs[Offset(s.rhs, batch / s.batch[1], batch % s.batch[1], 0, i % s.n)];
+    T sum = 0;
+    for (int64_t k = 0; k < s.k; ++k)
+      sum += row[k * s.lhs.column_stride] * column[k * s.rhs.row_stride];
+    expected[i] = sum;
+  }
+  testing::ForEachIsa([&] {
+    std::vector<T> out(expected.size(), T{99});
+    ASSERT_TRUE(testing::RunRoutine(Matmul(s), {Bytes(lhs), Bytes(rhs), Bytes(out)}).ok());
+    EXPECT_TRUE(out == expected);
+  });
+}
+
+void CheckProduct(Random& random, ElementType element, const ir::Ints& batch, int64_t m, int64_t n,
+                  int64_t k) {
+  const MatmulShape s = {element,
+                         batch,
+                         m,
+                         n,
+                         k,
+                         RandomLayout(random, batch, m, k),
+                         RandomLayout(random, batch, k, n)};
+  SCOPED_TRACE(Cat(ir::Name(element), ir::ToString(batch),
+                   ir::ToString(ir::Ints{m, n, k, s.lhs.row_stride, s.lhs.column_stride,
+                                         s.rhs.row_stride, s.rhs.column_stride})));
+  WithNumberType(element, [&]<typename T>(T) { ExpectRightProduct<T>(random, s); });
+}
+
+TEST(Matmul, OddShapesAndLayouts) {
+  Random random;
+  const auto size = [&] { return random.Between(1, random.OneOf({1, 4, 14, 70, 600})); };
+  for (int round = 0; round < 400; ++round) {
+    const ir::Ints batch = {random.OneOf({1, 1, 2}), random.OneOf({1, 1, 3})};
+    const ir::Ints sizes = {size(), size(), size()};
+    if (SaturatingProduct(ir::Join(batch, sizes)) > 1'000'000) continue;
+    CheckProduct(random, kElements[random.OneOf({0, 0, 0, 1, 2, 3})], batch, sizes[0], sizes[1],
+                 sizes[2]);
+  }
+}
+
+TEST(Matmul, ShapesOfManyChunks) {
+  Random random;
+  for (const ElementType element : kElements) {
+    CheckProduct(random, element, {1, 1}, 1, 1, 500'001);
+    CheckProduct(random, element, {1, 1}, 1, 1100, 700);
+    CheckProduct(random, element, {1, 1}, 1100, 1, 700);
+    for (int i = 0; i < 4; ++i) CheckProduct(random, element, {1, 1}, 11, 37, 300);
+    CheckProduct(random, element, {1, 2}, 13, 17, 5000);
+    CheckProduct(random, element, {1, 1}, 601, 299, 11);
+    CheckProduct(random, element, {40, 30}, 9, 10, 11);
+  }
+}
+
+TEST(Matmul, LinesWholePagesApart) {
+  Random random;
+  MatmulShape s = {ElementType::kF32, {1, 1}, 250, 100, 21, {{0, 0}, 1024, 1}, {{0, 0}, 1024, 1}};
+  ExpectRightProduct<float>(random, s);
+  s.element = ElementType::kF64;
+  std::swap(s.lhs.row_stride, s.lhs.column_stride);
+  ExpectRightProduct<double>(random, s);
+}
+
+TEST(Matmul, InfinityAndNanStayInTheirRows) {
+  const MatmulShape s = {
+      .m = 20, .n = 19, .k = 3, .lhs = {.row_stride = 3}, .rhs = {.row_stride = 19}};
+  std::vector<float> lhs(s.m * s.k, 1);
+  std::vector<float> rhs(s.k * s.n, 1);
+  lhs[0] = std::numeric_limits<float>::infinity();
+  lhs[s.k] = std::numeric_limits<float>::quiet_NaN();
+  testing::ForEachIsa([&] {
+    std::vector<float> out(s.m * s.n);
+    ASSERT_TRUE(testing::RunRoutine(Matmul(s), {Bytes(lhs), Bytes(rhs), Bytes(out)}).ok());
+    for (int64_t j = 0; j < s.n; ++j) {
+      EXPECT_TRUE(std::isinf(out[j]) && std::isnan(out[s.n + j]) && out[(2 * s.n) + j] == 3) << j;
+    }
+  });
+}
+
+TEST(Matmul, TheErrorOfASumDoesNotGrowWithItsLength) {
+  for (const auto& [m, n] : {std::array<int64_t, 2>{1, 1}, {1, 70}, {7, 20}, {13, 5}}) {
+    const int64_t k = 20'000'000 / m / n;
+    const MatmulShape s = {
+        .m = m, .n = n, .k = k, .lhs = {.row_stride = k}, .rhs = {.row_stride = n}};
+    std::vector<float> lhs(m * k, 0.1F);
+    std::vector<float> rhs(k * n, 1);
+    rhs[0] = n > 1 ? std::numeric_limits<float>::infinity() : 1;
+    std::vector<float> out(m * n);
+    ASSERT_TRUE(testing::RunRoutine(Matmul(s), {Bytes(lhs), Bytes(rhs), Bytes(out)}).ok());
+    EXPECT_NEAR(out.back() / (double{0.1F} * static_cast<double>(k)), 1, 1e-5) << m << " " << n;
+    EXPECT_EQ(std::isinf(out[0]), n > 1);
+  }
+}
+
+TEST(Matmul, CancelledChunksDoNothing) {
+  const MatmulShape s = {
+      .m = 8, .n = 8, .k = 8, .lhs = {.row_stride = 8}, .rhs = {.row_stride = 8}};
+  std::vector<float> ones(64, 1);
+  std::vector<float> out(64, -1);
+  const std::atomic<bool> cancelled = true;
+  ASSERT_TRUE(testing::RunRoutine(Matmul(s), {Bytes(ones), Bytes(ones), Bytes(out)},
+                                  {.cancelled = &cancelled})
+                  .ok());
+  EXPECT_EQ(out, std::vector<float>(64, -1));
+}
+
+TEST(Matmul, TheNumberOfCoresChangesTheChunksButNoBit) {
+  testing::Random random;
+  for (const auto& [m, n, k] : {std::array<int64_t, 3>{400, 300, 500}, {131, 530, 700}}) {
+    const MatmulShape s = {
+        .m = m, .n = n, .k = k, .lhs = {.row_stride = k}, .rhs = {.row_stride = n}};
+    std::vector<float> numbers(k * std::max(m, n));
+    for (float& number : numbers) number = static_cast<float>(random.Between(-999, 999)) / 7;
+    const auto product = [&](int cores) {
+      std::vector<float> out(m * n);
+      EXPECT_TRUE(
+          testing::RunRoutine(Matmul(s, cores), {Bytes(numbers), Bytes(numbers), Bytes(out)}).ok());
+      return out;
+    };
+    EXPECT_LT(Matmul(s, 1).phases[0]->traits().chunks, Matmul(s, 64).phases[0]->traits().chunks);
+    EXPECT_TRUE(product(1) == product(64));
+  }
+}
+
+TEST(TileGrid, LargeProductsOfAnyFormHaveWorkForManyThreads) {
+  for (const ProductWork& work :
+       {ProductWork{.m = 1024, .n = 1024, .k = 1024}, ProductWork{.m = 1, .n = 8192, .k = 8192},
+        ProductWork{.m = 8192, .n = 1, .k = 8192}, ProductWork{.m = 16, .n = 16, .k = 10'000'000},
+        ProductWork{.m = 1, .n = 1, .k = 100'000'000},
+        ProductWork{.batch = 4096, .m = 64, .n = 64, .k = 64}}) {
+    EXPECT_GE(TileProduct(work).chunks(), 64) << work.m << " " << work.n << " " << work.k;
+  }
+  EXPECT_EQ(TileProduct({.m = 64, .n = 64, .k = 64}).chunks(), 1);
+}
+
+}  // namespace
+}  // namespace keel::library

@@ -1,0 +1,250 @@
+#include "runtime/sched/device_run.h"
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/status.h"
+#include "base/units.h"
+#include "lifecycle/contain.h"
+#include "lifecycle/thread_state.h"
+#include "runtime/launch/launch_queue.h"
+#include "base/cost_model.h"
+
+namespace keel::runtime {
+namespace {
+
+using Kind = Instruction::Kind;
+
+constexpr int kSmallStepsPerLook = 64;
+// A long kernel is run in rounds, between which it can give way.
+constexpr int64_t kChunksPerThreadAndRound = 64;
+constexpr int64_t kCopyChunkBytes = 256 * kKiB;
+
+// Any thread's, and so not in a budget. Untouched pages cost nothing.
+std::byte* ThreadScratch(int64_t bytes) {
+  struct alignas(kAlignment) Scratch {
+    std::byte bytes[kMaxScratchBytes];
+  };
+  if (bytes == 0) return nullptr;
+  thread_local const std::unique_ptr<Scratch> scratch(new Scratch);
+  return scratch->bytes;
+}
+
+}  // namespace
+
+// Decides when a run has had its thread for long enough.
+class DeviceRun::Turn {
+ public:
+  Turn(Driver driver, const Pool& pool) : driver_(driver), pool_(pool) {}
+
+  void CountSmallStep() { --steps_to_look_; }
+  void CountLargeStep() { steps_to_look_ = 0; }
+  void Renew() { end_ = kNever; }
+
+  bool IsOver() {
+    if (steps_to_look_ > 0) return false;
+    steps_to_look_ = kSmallStepsPerLook;
+    if (driver_ == Driver::kCaller) return false;
+    if (driver_ == Driver::kWorker && !pool_.has_waiting_tasks()) return false;
+    const Clock::time_point now = Clock::now();
+    if (end_ == kNever) end_ = now + (driver_ == Driver::kWorker ? cost::kTimeSlice : cost::kStayOnHostThread);
+    return now > end_;
+  }
+
+ private:
+  const Driver driver_;
+  const Pool& pool_;
+  int steps_to_look_ = kSmallStepsPerLook;
+  Clock::time_point end_ = kNever;
+};
+
+void DeviceRun::Load(RunContext& context, DeviceMemory memory) {
+  context_ = &context;
+  memory_ = std::move(memory);
+  const auto number = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
+  table_.reserve(Address::kFirstParameter + memory_.inputs.size() + memory_.outputs.size());
+  index_in_program_ = context.executable->IndexInProgram(memory_.index);
+  table_ = {0, number(memory_.arena.data()), number(&index_in_program_)};
+  const std::vector<Parameter>& parameters = context.executable->plan().parameters;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const std::byte* data = memory_.inputs[i].data();
+    const std::optional<int>& heir = parameters[i].donated_to;
+    table_.push_back(number(data == nullptr && heir ? memory_.outputs[*heir]->data() : data));
+  }
+  for (const auto& output : memory_.outputs) table_.push_back(number(output->data()));
+  buffers_.resize(context.executable->most_addresses());
+}
+
+DeviceRun::Pause DeviceRun::Advance(Driver driver) {
+  const Pause pause = RunSteps(driver);
+  if (pause != Pause::kAtCollective) tracer_.Leave();
+  return pause;
+}
+
+void DeviceRun::Trace(const Instruction& instruction) {
+  if (instruction.kind == Kind::kJump || instruction.kind == Kind::kBranch ||
+      instruction.kind == Kind::kEnd ||
+      (instruction.kind == Kind::kCopy &&
+       Resolve(instruction.addresses[0]) == Resolve(instruction.addresses[1]))) {
+    return;
+  }
+  tracer_.Enter({*context_->executable, device(), context_->run_id}, next_, progress_ != 0);
+}
+
+DeviceRun::Pause DeviceRun::RunSteps(Driver driver) {
+  const Instruction* const instructions = context_->executable->instructions().data();
+  const KernelCall call = Call();
+  Turn turn(driver, *context_->pool);
+  while (!context_->failure.failed()) {
+    if (turn.IsOver()) return Pause::kNeedsWorker;
+    turn.CountSmallStep();
+    const Instruction& instruction = instructions[next_];
+    if (instruction.kind == Kind::kHostKernel && driver != Driver::kHostThread) {
+      return Pause::kNeedsHostThread;
+    }
+    if (Tracer::IsWanted()) Trace(instruction);
+    switch (instruction.kind) {
+      case Kind::kSmallKernel:
+        Bind(instruction);
+        if (const absl::Status status = instruction.kernel->Run(call, 0); !status.ok()) {
+          Report(instruction, status);
+        }
+        ++next_;
+        break;
+      case Kind::kJump:
+        next_ = static_cast<int32_t>(instruction.number);
+        break;
+      case Kind::kBranch:
+        next_ = BranchTarget(instruction);
+        break;
+      case Kind::kCopy:
+        if (instruction.number <= kCopyChunkBytes) {
+          const std::byte* source = Resolve(instruction.addresses[0]);
+          std::byte* target = Resolve(instruction.addresses[1]);
+          if (source != target) std::memcpy(target, source, instruction.number);
+          ++next_;
+          break;
+        }
+        [[fallthrough]];
+      case Kind::kKernel:
+      case Kind::kNativeLoop:
+        if (driver == Driver::kHostThread) return Pause::kNeedsWorker;
+        if (RunPart(instruction, driver)) {
+          progress_ = 0;
+          ++next_;
+        }
+        turn.CountLargeStep();
+        break;
+      case Kind::kHostKernel:
+        RunHostKernel(instruction);
+        ++next_;
+        turn.Renew();
+        break;
+      case Kind::kCollective:
+        Bind(instruction);
+        return Pause::kAtCollective;
+      case Kind::kEnd:
+        return Pause::kFinished;
+    }
+  }
+  return Pause::kFailed;
+}
+
+void DeviceRun::Bind(const Instruction& instruction) {
+  void** buffers = buffers_.data();
+  for (int32_t i = 0; i < instruction.address_count; ++i) {
+    buffers[i] = Resolve(instruction.addresses[i]);
+  }
+}
+
+KernelCall DeviceRun::Call() const {
+  return {.buffers = buffers_.data(),
+          .cancelled = &context_->failure.flag(),
+          .user_data = context_->user_data,
+          .user_data_loans = &context_->user_data_loans,
+          .device_ordinal = memory_.device,
+          .run_id = context_->run_id,
+          .device_index = static_cast<int32_t>(index_in_program_),
+          .replicas = context_->executable->plan().replicas,
+          .partitions = context_->executable->plan().partitions};
+}
+
+void DeviceRun::Report(const Instruction& instruction, const absl::Status& status) const {
+  if (status.ok()) return;
+  const Step& step = *instruction.step;
+  context_->failure.Record(
+      Annotate(status, Cat(step.name, ir::At(step.location), " failed on device ", device())));
+}
+
+int32_t DeviceRun::BranchTarget(const Instruction& instruction) const {
+  const auto& branch = *std::get_if<BranchStep>(&instruction.step->action);
+  const std::byte* selector = Resolve(instruction.addresses[0]);
+  uint32_t choice = 0;  // A negative selector becomes a large one.
+  if (branch.selector_is_bool) {
+    choice = *selector != std::byte{0} ? 1 : 0;
+  } else {
+    std::memcpy(&choice, selector, sizeof(choice));
+  }
+  return context_->executable->first_step() +
+         branch.targets[std::min<size_t>(choice, branch.targets.size() - 1)];
+}
+
+bool DeviceRun::RunPart(const Instruction& instruction, Driver driver) {
+  if (progress_ == 0) Bind(instruction);
+  if (instruction.kind == Kind::kKernel) return RunChunks(instruction, driver);
+  if (instruction.kind == Kind::kCopy) return RunCopy(instruction);
+  static_assert(NativeLoop::kStart == 0);
+  const NativeLoop& loop = *std::get_if<NativeLoopStep>(&instruction.step->action)->loop;
+  progress_ = loop.Resume(buffers_.data(), static_cast<int32_t>(progress_));
+  return progress_ == NativeLoop::kFinished;
+}
+
+bool DeviceRun::RunChunks(const Instruction& instruction, Driver driver) {
+  const Kernel::Traits& traits = instruction.kernel->traits();
+  const auto run = [&, first = progress_](int64_t i) {
+    if (context_->failure.failed()) return;
+    Report(instruction, lifecycle::Contain([&] {
+             KernelCall call = Call();
+             call.scratch = ThreadScratch(traits.scratch_bytes);
+             return instruction.kernel->Run(call, first + i);
+           }));
+  };
+  Pool& pool = *context_->pool;
+  const int64_t round = traits.ordered ? 1 : kChunksPerThreadAndRound * pool.threads();
+  const int64_t count = std::min(round, traits.chunks - progress_);
+  // In a longer launch a worker that comes too late for this kernel is awake for the next.
+  const bool wake = driver == Driver::kWorker || traits.nanoseconds >= cost::kWorthWaking;
+  pool.ForEach(count, wake ? Pool::Helpers::kWakeThem : Pool::Helpers::kThoseAwake, run);
+  progress_ += count;
+  return progress_ >= traits.chunks;
+}
+
+bool DeviceRun::RunCopy(const Instruction& instruction) {
+  const auto* source = static_cast<const std::byte*>(buffers_[0]);
+  auto* target = static_cast<std::byte*>(buffers_[1]);
+  if (source == target) return true;
+  Pool& pool = *context_->pool;
+  const int64_t chunks = CeilDiv(instruction.number, kCopyChunkBytes);
+  const int64_t count = std::min(kChunksPerThreadAndRound * pool.threads(), chunks - progress_);
+  pool.ForEach(count, Pool::Helpers::kWakeThem, [&](int64_t i) {
+    const int64_t at = (progress_ + i) * kCopyChunkBytes;
+    std::memcpy(target + at, source + at, std::min(kCopyChunkBytes, instruction.number - at));
+  });
+  progress_ += count;
+  return progress_ == chunks;
+}
+
+void DeviceRun::RunHostKernel(const Instruction& instruction) {
+  Bind(instruction);
+  // What this call launches must not queue behind what an earlier call on this thread launched.
+  StartNewStream();
+  const lifecycle::DefaultFloatMode restored_afterwards;
+  KernelCall call = Call();
+  call.scratch = ThreadScratch(instruction.kernel->traits().scratch_bytes);
+  Report(instruction, lifecycle::Contain([&] { return instruction.kernel->Run(call, 0); }));
+}
+
+}  // namespace keel::runtime

@@ -1,0 +1,105 @@
+// The worker threads that all devices of a client share. Safe on any thread.
+//
+// A task runs for a few milliseconds at most and never waits for another; to go on, it submits
+// itself again. An idle worker spins for a moment, so that a run of short kernels finds it awake,
+// and then sleeps.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
+namespace keel::runtime {
+
+class Runnable {
+ public:
+  virtual void Run() = 0;
+
+ protected:
+  ~Runnable() = default;
+
+ private:
+  friend class RunQueue;
+  Runnable* next_ = nullptr;
+};
+
+// First in, first out, without allocating. A task is in one queue at most. Not thread-safe.
+class RunQueue {
+ public:
+  void Push(Runnable& task) {
+    task.next_ = nullptr;
+    (first_ != nullptr ? last_->next_ : first_) = &task;
+    last_ = &task;
+  }
+  // Null when empty.
+  Runnable* Pop() {
+    Runnable* task = first_;
+    if (task != nullptr) first_ = task->next_;
+    return task;
+  }
+
+ private:
+  Runnable* first_ = nullptr;
+  Runnable* last_ = nullptr;
+};
+
+class Pool {
+ public:
+  enum class Helpers : uint8_t { kThoseAwake, kWakeThem };
+
+  Pool() = default;
+  ~Pool() { Stop(); }
+
+  absl::Status Start(int threads);
+  // Runs what is queued and joins the workers.
+  void Stop();
+  int threads() const { return threads_; }
+
+  void Submit(Runnable& task);
+
+  // Starts workers in place of some that are stuck in a task, and returns how many it could. Once
+  // the tasks are over, Retire ends as many.
+  int Reinforce(int count);
+  void Retire(int count);
+
+  bool has_waiting_tasks() const { return waiting_tasks_.load(std::memory_order_relaxed) > 0; }
+
+  // Calls body(0) to body(count - 1) on this thread and on idle workers, threads() in all at most.
+  // Returns when every call has ended. The body must not throw.
+  void ForEach(int64_t count, Helpers helpers, absl::FunctionRef<void(int64_t)> body);
+
+ private:
+  class SharedLoop;
+
+  std::unique_lock<std::mutex> Lock();
+  void Work();
+  bool RunTask(std::unique_lock<std::mutex>& lock);
+  bool HelpWithLoop(std::unique_lock<std::mutex>& lock);
+  bool SpinForWork();
+  void WakeAndUnlock(std::unique_lock<std::mutex>& lock);
+
+  int threads_ = 1;
+
+  std::mutex mutex_;  // Guards the rest. The atomics are also read without it.
+  std::condition_variable work_arrived_;
+  std::vector<std::thread> workers_;
+  std::vector<std::thread> retired_;
+  int surplus_ = 0;
+  RunQueue tasks_;
+  std::vector<SharedLoop*> loops_;  // Those with free seats.
+  int spinning_ = 0;
+  int sleeping_ = 0;
+  bool stopping_ = false;
+  alignas(64) std::atomic<int> waiting_tasks_ = 0;
+  std::atomic<int> free_seats_ = 0;
+  std::atomic<int> running_tasks_ = 0;
+  std::atomic<bool> someone_lingers_ = false;
+};
+
+}  // namespace keel::runtime
