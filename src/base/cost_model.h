@@ -15,6 +15,11 @@ inline constexpr double kInstructionsPerGatheredLane = 3;
 // One accumulator can take a new term only this often.
 inline constexpr double kInstructionsOfLatency = 6;
 
+// A further piece of a kernel must be called, and compiled.
+inline constexpr double kWorthAPiece = 40;
+// Copies of a kernel's body take longer to compile than a kernel below this is likely to run.
+inline constexpr double kWorthUnrolling = 4000;
+
 // Memory, for a byte.
 inline constexpr double kCopyByte = 0.0625;
 inline constexpr double kTransposeByte = 0.1;

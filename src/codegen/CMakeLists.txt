@@ -25,8 +25,9 @@ keel_layer(codegen
           llvm/backend.cc llvm/builder.cc llvm/emit_access.cc llvm/emit_arithmetic.cc
           llvm/emit_expressions.cc llvm/emit_nest.cc llvm/machine_code.cc llvm/math_library.cc
           llvm/native_loop.cc llvm/object_loader.cc
-          nest/dependence.cc nest/in_place.cc nest/loop_nest.cc nest/narrow_buffers.cc
-          nest/schedule.cc nest/vectorize.cc
+          nest/dependence.cc nest/in_place.cc nest/interleaving.cc nest/loop_nest.cc
+          nest/merge_loops.cc nest/narrow_buffers.cc nest/schedule.cc nest/specialize.cc
+          nest/vectorize.cc
           quick/x86/assembler.cc quick/x86/select_lanes.cc quick/x86/select_movement.cc
           quick/x86/select_vector.cc quick/x86/stack_frame.cc quick/x86/translate.cc
   USES keel_runtime

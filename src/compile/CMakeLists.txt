@@ -5,14 +5,14 @@ keel_layer(compile
           hoist/hoist.cc hoist/invariants.cc hoist/memoize.cc
           lower/collective.cc lower/contraction.cc lower/cumulative.cc lower/custom_call.cc
           lower/element_loop.cc lower/lower.cc lower/matmul_shape.cc lower/ordering.cc
-          lower/reduction.cc lower/windows.cc
+          lower/reduction.cc lower/small_lapack.cc lower/windows.cc
           memory/analysis.cc memory/arena.cc memory/liveness.cc memory/memory_plan.cc
           rewrite/arithmetic.cc rewrite/combiner.cc rewrite/dead_code.cc rewrite/empty.cc
           rewrite/induction.cc rewrite/movement.cc rewrite/narrow_reads.cc rewrite/ranges.cc
           rewrite/simplify.cc rewrite/sparse_updates.cc rewrite/transposed_products.cc
           rewrite/update.cc
-          tile/build_flow.cc tile/collective_step.cc tile/nest_builder.cc tile/nests.cc
-          tile/reduction_nests.cc tile/routines.cc
+          tile/arrangement.cc tile/build_flow.cc tile/collective_step.cc tile/kernels.cc
+          tile/nest_builder.cc tile/nests.cc tile/reduction_nests.cc tile/routines.cc
   USES keel_import keel_runtime
   PRIVATE_USES keel_codegen keel_library keel_partition)
 if(KEEL_BUILD_TESTS)

@@ -5,5 +5,5 @@ keel_layer(ir
           expr/folding.cc expr/index.cc expr/narrow_float.cc
           ops/arithmetic.cc ops/contraction.cc ops/control.cc ops/conversion.cc ops/distribution.cc
           ops/indexing.cc ops/movement.cc ops/ordering.cc ops/parts.cc ops/reduction.cc
-          ops/transcendental.cc
+          ops/small_matrices.cc ops/transcendental.cc
   USES keel_base)

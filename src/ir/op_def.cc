@@ -15,7 +15,7 @@ const Table& AllOps() {
     Table all = {};
     for (const auto family :
          {ArithmeticOps(), TranscendentalOps(), ConversionOps(), MovementOps(), IndexingOps(),
-          ReductionOps(), OrderingOps(), ContractionOps(), ControlOps(), DistributionOps()}) {
+          ReductionOps(), OrderingOps(), ContractionOps(), SmallMatrixOps(), ControlOps(), DistributionOps()}) {
       for (const OpDef& def : family) all[static_cast<size_t>(def.kind)] = &def;
     }
     for (const OpDef* def : all) KEEL_CHECK(def != nullptr);

@@ -27,6 +27,8 @@ enum class OpKind : uint8_t {
   kSort, kSortedOrder, kTopK,
   // ops/contraction.cc
   kChannelsLastConvolution, kConvolution, kDotGeneral, kFft, kKernelGradient, kMatmul,
+  // ops/small_matrices.cc
+  kSmallCholesky, kSmallLu, kSmallSolve,
   // ops/control.cc
   kAfterAll, kCase, kCustomCall, kOptimizationBarrier, kUninitialized, kWhile,
   // ops/distribution.cc

@@ -5,6 +5,7 @@ keel_layer(library
           fft/fft.cc fft/line_pass.cc fft/real_spectrum.cc fft/roots.cc fft/short_transform.cc
           matmul/gemm.cc matmul/matmul.cc matmul/tile_grid.cc
           simd/dispatch.cc
+          small/small_matrices.cc
           sort/block_sort.cc sort/comparator_sort.cc sort/key_sort.cc sort/top_k.cc
   USES keel_abi keel_runtime)
 
@@ -15,7 +16,8 @@ function(keel_simd_kernels isa table)
   keel_show_headers(keel_simd_${isa} PRIVATE)
   keel_see_headers(keel_simd_${isa} base)
   target_compile_definitions(keel_simd_${isa} PRIVATE KEEL_ISA=${isa} KEEL_ISA_KERNELS=${table})
-  target_compile_options(keel_simd_${isa} PRIVATE -ffp-contract=fast -fno-builtin ${ARGN})
+  target_compile_options(keel_simd_${isa} PRIVATE -ffp-contract=fast -fno-builtin -fno-math-errno
+                         ${ARGN})
   if(KEEL_SANITIZE)
     target_compile_definitions(keel_simd_${isa} PRIVATE KEEL_SANITIZED)
   endif()

@@ -109,6 +109,32 @@ Value LlvmBuilder::Concatenate(Value a, Value b) const {
   return Shuffle(a, b, ir::Sequence(2 * Lanes(a)));
 }
 
+Value LlvmBuilder::Interleave(std::vector<Value> parts) const {
+  const auto count = std::ssize(parts);
+  const int64_t lanes = Lanes(parts[0]);
+  if (count == 1) return parts[0];
+  if (lanes == 1) {
+    Value all = Splat(parts[0], count);
+    for (int64_t i = 1; i < count; ++i) all = LLVMBuildInsertElement(builder_, all, parts[i], Int(i), "");
+    return all;
+  }
+  // Pairing the halves takes a logarithmic number of rounds.
+  if (count > 2 && count % 2 == 0) {
+    for (int64_t i = 0; i < count / 2; ++i) parts[i] = Interleave({parts[i], parts[i + (count / 2)]});
+    parts.resize(count / 2);
+    return Interleave(std::move(parts));
+  }
+  while (parts.size() > 2) {
+    std::vector<Value> joined;
+    for (size_t i = 0; i < parts.size(); i += 2)
+      joined.push_back(Concatenate(parts[i], parts[std::min(i + 1, parts.size() - 1)]));
+    parts = std::move(joined);
+  }
+  std::vector<int64_t> picks(count * lanes);
+  for (int64_t i = 0; i < std::ssize(picks); ++i) picks[i] = (i / count) + (i % count * lanes);
+  return Shuffle(parts[0], parts[1], picks);
+}
+
 Value LlvmBuilder::Offset(Value pointer, ElementType element, Value index) const {
   if (Lanes(index) == 1 && LLVMIsNull(index) != 0) return pointer;
   return LLVMBuildGEP2(builder_, TypeOf(element), pointer, &index, 1, "");

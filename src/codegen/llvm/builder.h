@@ -49,6 +49,8 @@ class LlvmBuilder {
   // `count` lanes from `first` on, of which those outside the value are zero.
   Value Window(Value value, int64_t first, int64_t count) const;
   Value Concatenate(Value a, Value b) const;
+  // The first lane of each, then the second of each, and so on.
+  Value Interleave(std::vector<Value> parts) const;
 
   Value Offset(Value pointer, ir::ElementType element, Value index) const;
   Value Load(LLVMTypeRef type, Value pointer) const;

@@ -149,7 +149,7 @@ Value ExpressionEmitter::Load(const ir::Node& node, int copy) {
   const BufferAccess& access = buffers_[buffer];
   const std::optional<int64_t> stride = dependence_.Stride(index, vector_);
   const bool inside = IsInside(index, buffer);
-  if (inside && stride && std::abs(*stride) <= kMaxShuffledStride) {
+  if (inside && stride && std::abs(*stride) <= MaxShuffledStride(lanes_)) {
     return access.LoadStrided(Address(buffer, index, 1, copy), *stride, stride == 0 ? 1 : lanes_);
   }
   if (stride == 1)
@@ -158,33 +158,35 @@ Value ExpressionEmitter::Load(const ir::Node& node, int copy) {
   return access.LoadAt(IndexValue(index, copy, type, true), !inside);
 }
 
-void ExpressionEmitter::EmitStore(const Store& store, Value fresh) {
-  const BufferAccess& access = buffers_[store.buffer];
-  const NodeId index = store.index.id;
+void ExpressionEmitter::EmitStores(const std::vector<Store>& stores, Value fresh) {
+  for (const StoreRun& run : RunsOf(stores, nest_, dependence_, vector_)) EmitRun(run, fresh);
+}
+
+void ExpressionEmitter::EmitRun(const StoreRun& run, Value fresh) {
+  const Store& first = *run[0];
+  const BufferAccess& access = buffers_[first.buffer];
+  const NodeId index = first.index.id;
   const std::optional<int64_t> stride = dependence_.Stride(index, vector_);
   const int64_t lanes = stride == 0 ? 1 : lanes_;
-  const bool is_complex = static_cast<bool>(store.value.imaginary);
-  const auto interleave = [&](Value a, Value b) {
-    if (lanes == 1) return LLVMBuildInsertElement(llvm_, llvm_.Splat(a, 2), b, llvm_.Int(1), "");
-    std::vector<int64_t> picks(2 * lanes);
-    for (int64_t i = 0; i < 2 * lanes; ++i) picks[i] = (i / 2) + (i % 2 * lanes);
-    return llvm_.Shuffle(a, b, picks);
-  };
-
+  const bool is_complex = static_cast<bool>(first.value.imaginary);
   Value mask = nest_.works_in_place() && lanes > 1 ? fresh : nullptr;
-  if (is_complex && mask != nullptr) mask = interleave(mask, mask);
+  if (mask != nullptr) mask = llvm_.Interleave(std::vector(run.size() * (is_complex ? 2 : 1), mask));
   for (int copy = 0; copy < copies_; ++copy) {
-    Value value = Get(store.value.value, copy, lanes);
-    if (is_complex) value = interleave(value, Get(store.value.imaginary, copy, lanes));
-    if (lanes == 1 || stride == 1) {
-      access.StoreContiguous(Address(store.buffer, index, is_complex ? 2 : 1, copy), value, mask);
+    std::vector<Value> parts;
+    for (const Store* store : run) {
+      parts.push_back(Get(store->value.value, copy, lanes));
+      if (is_complex) parts.push_back(Get(store->value.imaginary, copy, lanes));
+    }
+    Value value = llvm_.Interleave(std::move(parts));
+    if (lanes == 1 || stride == std::ssize(run)) {
+      access.StoreContiguous(Address(first.buffer, index, is_complex ? 2 : 1, copy), value, mask);
       continue;
     }
     Value offsets =
-        IndexValue(index, copy, IndexType(index, nest_.buffers[store.buffer].length), true);
+        IndexValue(index, copy, IndexType(index, nest_.buffers[first.buffer].length), true);
     if (is_complex) {
       Value even = LLVMBuildAdd(llvm_, offsets, offsets, "");
-      offsets = interleave(even, LLVMBuildSub(llvm_, even, LLVMConstAllOnes(LLVMTypeOf(even)), ""));
+      offsets = llvm_.Interleave({even, LLVMBuildSub(llvm_, even, LLVMConstAllOnes(LLVMTypeOf(even)), "")});
     }
     access.StoreAt(offsets, value, mask);
   }

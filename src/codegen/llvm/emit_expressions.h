@@ -13,6 +13,7 @@
 #include "codegen/llvm/emit_access.h"
 #include "codegen/llvm/builder.h"
 #include "codegen/nest/loop_nest.h"
+#include "codegen/nest/interleaving.h"
 
 namespace keel::codegen {
 
@@ -34,7 +35,7 @@ class ExpressionEmitter {
   // The merges of two sets of accumulators, with as many lanes as those have.
   std::vector<Value> EmitMerge(std::span<const Value> left, std::span<const Value> right);
   // `fresh`, if not null, has the lanes that no earlier step has done.
-  void EmitStore(const Store& store, Value fresh);
+  void EmitStores(const std::vector<Store>& stores, Value fresh);
 
   Value Get(ir::Expr expr, int copy, int64_t lanes) const;
 
@@ -42,6 +43,7 @@ class ExpressionEmitter {
   using Terms = absl::InlinedVector<std::pair<Value, int64_t>, 4>;
 
   void Emit(ir::NodeId id);
+  void EmitRun(const StoreRun& run, Value fresh);
   Value Compute(ir::NodeId id, int copy);
   Value Known(ir::NodeId id, int copy) const;
   Value Load(const ir::Node& node, int copy);

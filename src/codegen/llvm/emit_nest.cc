@@ -152,7 +152,7 @@ class NestEmitter {
       return;
     }
     if (!nest_.accumulators.empty()) EmitReduction(state);
-    for (const Store& store : nest_.outer_stores) exprs_.EmitStore(store, fresh_);
+    exprs_.EmitStores(nest_.outer_stores, fresh_);
   }
 
   void EmitReduction(State& state) {
@@ -210,7 +210,7 @@ class NestEmitter {
                                                    : next;
       }
     }
-    for (const Store& store : nest_.inner_stores) exprs_.EmitStore(store, fresh_);
+    exprs_.EmitStores(nest_.inner_stores, fresh_);
   }
 
   std::vector<Value> JoinLanes(const std::vector<Value>& values) {

@@ -9,8 +9,8 @@
 
 namespace keel::codegen {
 
-// Up to this stride, whole vectors and a shuffle beat a gather.
-inline constexpr int64_t kMaxShuffledStride = 4;
+// Up to this stride, whole vectors and shuffles beat a gather.
+constexpr int64_t MaxShuffledStride(int64_t lanes) { return lanes >= 16 ? 9 : 4; }
 
 class Dependence {
  public:

@@ -31,11 +31,13 @@ void ForEachRoot(Nest& nest, const Visit& visit) {
 class Copier {
  public:
   Copier(const ir::ExprBuilder& source, ir::ExprBuilder& target,
-         const LoopSubstitution& substitution, std::span<const BufferMove> moves)
+         const LoopSubstitution& substitution, std::span<const BufferMove> moves,
+ int64_t first_variable = 0)
       : source_(source),
         target_(target),
         substitution_(substitution),
         moves_(moves),
+        first_variable_(first_variable),
         ids_(source.size(), kNoNode) {}
 
   void Copy(NodeId id) { ids_[id] = Translate(id); }
@@ -62,6 +64,8 @@ class Copier {
         return ValueOf(index, node.type).id;
       case Primitive::kIndexInRange:
         return InRange(index, node.payload).id;
+      case Primitive::kVariable:
+        return target_.Variable(node.type, first_variable_ + node.payload).id;
       case Primitive::kLoad: {
         const BufferMove move =
             moves_.empty() ? BufferMove{static_cast<int>(node.payload)} : moves_[node.payload];
@@ -88,6 +92,7 @@ class Copier {
   ir::ExprBuilder& target_;
   const LoopSubstitution& substitution_;
   std::span<const BufferMove> moves_;
+  int64_t first_variable_;
   std::vector<NodeId> ids_;
 };
 
@@ -158,6 +163,29 @@ LoopNest Rebuild(const LoopNest& nest, const LoopSubstitution& substitution,
     }
   }
   return copy;
+}
+
+LoopNest Jam(const LoopNest& nest, int id, const Iterations& iterations) {
+  LoopNest jammed = {.loops = nest.loops, .buffers = nest.buffers, .merge_traits = nest.merge_traits};
+  const auto loop = std::ranges::find(jammed.loops, id, &Loop::id);
+  loop->extent = iterations.count;
+  if (iterations.count == 1) jammed.loops.erase(loop);
+  const std::vector<NodeId> live = nest.LiveNodes();
+  for (const int64_t start : iterations.starts) {
+    const LoopSubstitution counter = [&](ir::ExprBuilder& target, int other) {
+      if (other != id) return target.Loop(other, nest.Find(other)->extent);
+      return (target.Loop(id, iterations.count) * iterations.stride) + start;
+    };
+    Copier copier(*nest.exprs, *jammed.exprs, counter, {},
+                  RunningValue(std::ssize(jammed.accumulators)));
+    for (const NodeId node : live) copier.Copy(node);
+    LoopNest body = {nullptr, {}, {}, nest.accumulators, {}, nest.inner_stores, nest.outer_stores};
+    ForEachRoot(body, [&](auto& root) { root = {jammed.exprs.get(), copier[root.id]}; });
+    std::ranges::copy(body.accumulators, std::back_inserter(jammed.accumulators));
+    std::ranges::copy(body.inner_stores, std::back_inserter(jammed.inner_stores));
+    std::ranges::copy(body.outer_stores, std::back_inserter(jammed.outer_stores));
+  }
+  return jammed;
 }
 
 void AppendKey(int64_t number, std::string& key) {

@@ -124,6 +124,17 @@ struct BufferMove {
 LoopNest Rebuild(const LoopNest& nest, const LoopSubstitution& substitution = {},
                  std::span<const BufferMove> moves = {});
 
+// Some iterations of a loop: `count` of them from each start, `stride` apart.
+struct Iterations {
+  int64_t count = 1;
+  int64_t stride = 1;
+  ir::Ints starts;
+};
+
+// Only those iterations of a parallel loop, with a copy of the body for each start. Indexes are
+// simplified for their new bounds. Not for a scheduled nest.
+LoopNest Jam(const LoopNest& nest, int id, const Iterations& iterations);
+
 // Equal for two nests only if they would give the same code.
 void AppendKey(const LoopNest& nest, std::string& key);
 void AppendKey(int64_t number, std::string& key);

@@ -7,13 +7,13 @@
 #include "base/units.h"
 #include "codegen/nest/vectorize.h"
 #include "base/cost_model.h"
+#include "codegen/nest/merge_loops.h"
 
 namespace keel::codegen {
 namespace {
 
 using ir::Expr;
 using ir::Index;
-using ir::NodeId;
 
 // Partial results may take this much memory, so that threads can share a reduction. If that leaves
 // chunks too long to cancel, they may take the larger amount.
@@ -22,48 +22,6 @@ constexpr double kPartialBytesToCancel = 16 * kMiB;
 // A sum down columns reads this many rows at a time: as many streams as prefetchers follow.
 constexpr int64_t kRowsAtATime = 32;
 constexpr int64_t kCacheBytes = 512 * kKiB;
-
-// Whether every index counts through the two loops as it would through one.
-bool RunAsOne(const LoopNest& nest, const std::vector<NodeId>& live, const Loop& outer,
-              const Loop& inner) {
-  if (outer.kind != inner.kind) return false;
-  return std::ranges::all_of(live, [&](NodeId id) {
-    if (nest.exprs->node(id).primitive != ir::Primitive::kAffine) return true;
-    int64_t outer_stride = 0;
-    int64_t inner_stride = 0;
-    for (const auto& [atom, coefficient] : nest.exprs->affine(id).terms) {
-      const ir::Node& node = nest.exprs->node(atom);
-      if (node.primitive != ir::Primitive::kLoop) continue;
-      if (node.payload == outer.id) outer_stride = coefficient;
-      if (node.payload == inner.id) inner_stride = coefficient;
-    }
-    return outer_stride == SaturatingMul(inner_stride, inner.extent);
-  });
-}
-
-// Also numbers the loops in order, so that kernels that differ only in rank share their code.
-LoopNest MergeLoops(const LoopNest& nest) {
-  const std::vector<NodeId> live = nest.LiveNodes();
-  std::vector<Loop> merged;
-  std::vector<int> innermost;  // For each merged loop, the old one whose counter it takes over.
-  for (size_t i = 0; i < nest.loops.size(); ++i) {
-    const Loop& loop = nest.loops[i];
-    if (i == 0 || !RunAsOne(nest, live, nest.loops[i - 1], loop)) {
-      merged.push_back({.id = static_cast<int>(merged.size()), .kind = loop.kind});
-      innermost.emplace_back();
-    }
-    merged.back().extent = SaturatingMul(merged.back().extent, loop.extent);
-    innermost.back() = loop.id;
-  }
-  LoopNest result = Rebuild(nest, [&](ir::ExprBuilder& target, int id) {
-    const auto found = std::ranges::find(innermost, id);
-    if (found == innermost.end()) return target.Constant(0);
-    const Loop& loop = merged[found - innermost.begin()];
-    return target.Loop(loop.id, loop.extent);
-  });
-  result.loops = std::move(merged);
-  return result;
-}
 
 int64_t Steps(const Loop& loop) { return CeilDiv(loop.extent, loop.step); }
 
@@ -217,9 +175,9 @@ LoopNest SplitOffJoin(LoopNest& nest, int64_t pieces) {
 
 }  // namespace
 
-std::vector<LoopNest> Schedule(const LoopNest& nest) {
+std::vector<LoopNest> Schedule(LoopNest nest) {
   std::vector<LoopNest> nests;
-  nests.push_back(MergeLoops(nest));
+  nests.push_back(std::move(nest));
   LoopNest& first = nests[0];
   Vectorize(first, HostTarget());
   // An epilogue that reads what it writes must run exactly once, and so must each unrolled copy.

@@ -8,8 +8,9 @@
 
 namespace keel::codegen {
 
+// For a piece that Specialize gave.
 // Returns nests to run one after the other on the same buffers. A long reduction needs partial
 // results in memory: then they have more buffers than `nest`, at the end.
-std::vector<LoopNest> Schedule(const LoopNest& nest);
+std::vector<LoopNest> Schedule(LoopNest nest);
 
 }  // namespace keel::codegen

@@ -7,6 +7,8 @@
 #include "base/arithmetic.h"
 #include "codegen/nest/dependence.h"
 #include "base/cost_model.h"
+#include "base/units.h"
+#include "codegen/nest/interleaving.h"
 
 namespace keel::codegen {
 namespace {
@@ -20,7 +22,9 @@ constexpr int kMaxWindowRegisters = 9;
 constexpr int kShortBody = 16;
 constexpr double kAccumulatorsInFlight = 8;
 constexpr int64_t kMaxCopies = 8;
-constexpr double kWorthUnrolling = 2048;
+constexpr double kWorthTiling = 2048;
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kSweepBytes = 256 * kKiB;
 
 struct Choice {
   int loop = -1;
@@ -104,6 +108,29 @@ class CostModel {
     return static_cast<double>(Registers(lanes) * ((3 * std::abs(*stride)) - 1));
   }
 
+  // The vector loop goes innermost. If it jumps over what other loops reach later, and is too long
+  // for the cache, all that memory is fetched again each time.
+  double RefetchCost(int64_t buffer, NodeId index, int loop, int64_t lanes) const {
+    if (loop < 0 || loop + 1 >= outer_) return 0;
+    const int64_t stride = std::abs(dependence_.Stride(index, loop).value_or(0));
+    const int64_t bytes = std::min(stride, kLineBytes) * ByteWidth(nest_.buffers[buffer].carrier);
+    const int64_t fetched = std::min(bytes, kLineBytes);
+    if (stride <= 2 || SaturatingMul(fetched, nest_.loops[loop].extent) < kSweepBytes) return 0;
+    return static_cast<double>(fetched * lanes) * cost::kCopyByte / cost::kInstruction;
+  }
+
+  double StoreCost(const std::vector<Store>& stores, int loop, int64_t lanes) const {
+    double total = 0;
+    for (const StoreRun& run : RunsOf(stores, nest_, dependence_, loop)) {
+      const auto count = static_cast<double>(run.size());
+      total += run.size() == 1
+                   ? AccessCost(run[0]->index.id, loop, lanes, 1)
+                   : static_cast<double>(Registers(lanes)) * count * (2 + (2 * std::log2(count)));
+      total += RefetchCost(run[0]->buffer, run[0]->index.id, loop, lanes);
+    }
+    return total;
+  }
+
   double NodeCost(NodeId id, int loop, int64_t lanes) const {
     const ir::Node& node = nest_.exprs->node(id);
     const auto registers = static_cast<double>(dependence_.Varies(id, loop) ? Registers(lanes) : 1);
@@ -115,7 +142,8 @@ class CostModel {
       case Primitive::kBitcast:
         return 0;
       case Primitive::kLoad:
-        return AccessCost(node.inputs[0], loop, lanes, kMaxShuffledStride);
+        return AccessCost(node.inputs[0], loop, lanes, MaxShuffledStride(lanes)) +
+ RefetchCost(node.payload, node.inputs[0], loop, lanes);
       case Primitive::kCall:
         return cost::kInstructionsPerCall * registers;
       case Primitive::kQuotient:
@@ -140,10 +168,8 @@ class CostModel {
         (IsInner(id) ? inner : outer) += NodeCost(id, loop, lanes);
       }
     }
-    for (const Store& store : nest_.inner_stores)
-      inner += AccessCost(store.index.id, loop, lanes, 1);
-    for (const Store& store : nest_.outer_stores)
-      outer += AccessCost(store.index.id, loop, lanes, 1);
+    inner += StoreCost(nest_.inner_stores, loop, lanes);
+    outer += StoreCost(nest_.outer_stores, loop, lanes);
     const auto trips = [&](int first, int last) {
       double count = 1;
       for (int i = first; i < last; ++i) {
@@ -216,7 +242,7 @@ void Vectorize(LoopNest& nest, const Target& target) {
 
   const bool may_repeat =
       nest.inner_stores.empty() && std::ranges::none_of(nest.outer_stores, &Store::in_place);
-  if (may_repeat && model.has_short_body() && cost >= kWorthUnrolling) {
+  if (may_repeat && model.has_short_body() && cost >= kWorthTiling) {
     const int loop = model.LoopWithReuse(choice.loop);
     const Tile tile = loop < 0 ? Tile() : BestTile(nest, model, choice, loop, target);
     if (tile.copies > 1) {

@@ -4,6 +4,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "ir/op_def.h"
+#include "base/arithmetic.h"
+#include "base/units.h"
 
 namespace keel::compile {
 namespace {
@@ -11,11 +13,19 @@ namespace {
 using enum ir::OpKind;
 using ir::Value;
 
-constexpr int kMaxRepeatedOps = 6;
-// A fused concatenate computes every operand at every position.
-constexpr size_t kMaxFusedParts = 8;
+// In cheap ops for an element. A tensor that leaves the cache takes longer to write and read again.
+constexpr int kMaxRepeatedWeight = 6;
+constexpr int kMaxRepeatedWeightBeyondCache = 14;
+constexpr int kWeightOfDivision = 7;
+constexpr int64_t kBeyondCacheBytes = 4 * kMiB;
+// A kernel that is not cut at the seams computes every part at every position.
+constexpr size_t kMaxPartsAtEveryPosition = 8;
 constexpr int64_t kMaxFusedConcatenation = 4096;
+constexpr size_t kMaxPartsInKernel = 32;
 constexpr int64_t kMaxFusedTranspose = 4096;
+constexpr int64_t kMaxFusedTransposedMatrix = 256;
+// Up to this size a splat is written out at compile time, which is quicker than compiling a kernel.
+constexpr int64_t kMaxSplatBytes = 4096;
 constexpr size_t kMaxSearchedOps = 256;
 
 // A kernel would have to gather every element from a cache line of its own.
@@ -25,7 +35,10 @@ bool NeedsBlocking(const ir::Op& transpose) {
   while (dims[last] == 1) --last;
   ir::Ints order = transpose.Get(ir::attr::kPermutation);
   while (dims[order.back()] == 1) order.pop_back();
-  return order.back() != last && transpose.type().elements() > kMaxFusedTranspose && dims[last] > 4;
+  const auto moved = std::ranges::mismatch(order, ir::Sequence(std::ssize(order))).in1;
+  const int64_t matrix = SaturatingProduct(std::span(dims).subspan(moved - order.begin()));
+  return order.back() != last && transpose.type().elements() > kMaxFusedTranspose &&
+         dims[last] > 4 && matrix > kMaxFusedTransposedMatrix;
 }
 
 }  // namespace
@@ -33,13 +46,15 @@ bool NeedsBlocking(const ir::Op& transpose) {
 Role RoleOf(const ir::Op& op) {
   switch (op.kind) {
     case kConstant:
-      return AsConstant(op.result())->is_splat() ? Role::kInline : Role::kData;
+      return AsSplat(op.result()) != nullptr && op.type().bytes() > kMaxSplatBytes ? Role::kInline : Role::kData;
     case kTranspose:
       return NeedsBlocking(op) ? Role::kStandalone : Role::kInline;
     case kConcatenate:
-      return op.operands.size() <= kMaxFusedParts && op.type().elements() <= kMaxFusedConcatenation
+      if (op.operands.size() > kMaxPartsInKernel) return Role::kRoot;
+      return op.operands.size() <= kMaxPartsAtEveryPosition &&
+                     op.type().elements() <= kMaxFusedConcatenation
                  ? Role::kInline
-                 : Role::kRoot;
+                 : Role::kSeamed;
     case kDotGeneral:
     case kReduce:
     case kReduceWindow:
@@ -92,9 +107,11 @@ Repeatability::Repeatability(const ir::Block& block) {
 
 // Repeating is worth it while it reads no more than the one large tensor that storing would.
 void Repeatability::Add(const ir::Op& op) {
+  if (op.results.size() != 1) return;
   const ir::Cost cost = DefOf(op.kind).cost;
-  if (RoleOf(op) != Role::kInline || cost == ir::Cost::kExpensive) return;
-  Entry entry = {.weight = cost == ir::Cost::kFree ? 0 : 1};
+  const bool divides = op.kind == kDivide && IsFloat(op.type().element);
+  if ((RoleOf(op) != Role::kInline && AsSplat(op.result()) == nullptr) || (cost == ir::Cost::kExpensive && !divides)) return;
+  Entry entry = {.weight = divides ? kWeightOfDivision : static_cast<int>(cost != ir::Cost::kFree)};
   for (const Value* operand : op.operands) {
     const auto found = entries_.find(operand);
     const Entry input = found == entries_.end() ? Entry{0, operand} : found->second;
@@ -105,7 +122,8 @@ void Repeatability::Add(const ir::Op& op) {
     if (entry.large_input != nullptr) return;
     entry.large_input = input.large_input;
   }
-  if (entry.weight <= kMaxRepeatedOps) entries_[op.result()] = entry;
+  const bool is_large = op.type().bytes() >= kBeyondCacheBytes;
+  if (entry.weight <= (is_large ? kMaxRepeatedWeightBeyondCache : kMaxRepeatedWeight)) entries_[op.result()] = entry;
 }
 
 int Repeatability::Weight(const Value* value) const {
@@ -120,7 +138,7 @@ bool MayRead(const Value* value, const Value* target) {
     const Value* next = pending.back();
     pending.pop_back();
     if (next == target) return true;
-    if (next->op == nullptr || RoleOf(*next->op) != Role::kInline || !seen.insert(next).second)
+    if (next->op == nullptr || !DefOf(next->op->kind).is_fusable() || !seen.insert(next).second)
       continue;
     pending.insert(pending.end(), next->op->operands.begin(), next->op->operands.end());
   }

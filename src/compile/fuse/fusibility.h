@@ -9,8 +9,9 @@
 namespace keel::compile {
 
 enum class Role : uint8_t {
-  kData,        // A constant in memory.
+  kData,        // A constant, in memory if anything needs it there.
   kInline,      // Gives any one element on demand.
+  kSeamed,      // Likewise, but cheaply only in a kernel that is cut where its parts meet.
   kReduction,   // Gives its elements in a kernel with reduction loops.
   kRoot,        // Needs a kernel of its own shape.
   kStandalone,  // Is no generated kernel.

@@ -22,6 +22,11 @@ constexpr size_t kMaxMembersWithViews = 600;
 constexpr size_t kMaxEpilogue = 24;
 constexpr size_t kMaxRepeats = 8;
 constexpr int kMaxRereadWeight = 3;
+// A value of which kernels read so small a share is computed where it is read, whatever it is.
+constexpr double kLittle = 0.25;
+// Parts of concatenations multiply to the pieces of a kernel.
+constexpr size_t kMaxPieces = 32;
+constexpr size_t kMaxReadsOfParts = 16;
 constexpr int kNever = std::numeric_limits<int>::max();
 
 // How a kernel's loops map to a value's elements. Equal numbers are equal maps.
@@ -31,20 +36,30 @@ constexpr Access kInner = 1;  // Element for element with all loops.
 constexpr Access kOnlyElement = 2;
 constexpr Access kFirstOtherAccess = 3;
 
-struct Kernel {
+double Elements(const ir::Type& type) { return static_cast<double>(type.elements()); }
+
+struct Reader {
   Group* group;
   int position;
 };
 
 struct Use {
-  Kernel kernel;
+  Reader kernel;
   Access access = kOuter;
   bool rereads = false;
+  double reads = 0;       // How many elements, counting each time.
+  bool is_direct = true;  // Whether the kernel's outer loops run straight through the value.
 };
 
 struct Demand {
   std::vector<Use> uses;         // By kernels, which can compute the value or load it.
   int first_in_memory = kNever;  // The first position that needs it in memory.
+
+  double ShareOf(const Op& op) const {
+    double reads = 0;
+    for (const Use& use : uses) reads += use.reads;
+    return reads / Elements(op.type());
+  }
 };
 
 class Fuser {
@@ -93,6 +108,7 @@ class Fuser {
       uses.push_back(use);
     } else {
       same->rereads = same->rereads || use.rereads;
+      same->is_direct = same->is_direct && use.is_direct;
     }
   }
 
@@ -104,28 +120,47 @@ class Fuser {
       return from;
     }
     if (op.kind == kReduce && operand < std::ssize(op.results)) return kInner;
+    // The parts of a stack are all read at one position.
+    const auto is_layer = [&](int part) {
+      return op.operand_type(part).dims[op.Get(ir::attr::kDimension)] == 1;
+    };
+    if (op.kind == kConcatenate && is_layer(operand)) operand = -1;
     return accesses_.try_emplace({&op, operand, from}, kFirstOtherAccess + accesses_.size())
         .first->second;
+  }
+
+  Use UseOfOperand(const Op& op, int operand, const Use& use) {
+    const double elements = Elements(op.operand_type(operand));
+    const bool is_sampled = DefOf(op.kind).is_fusable() || use.kernel.group->root != &op;
+    const bool is_reduction = RoleOf(op) == Role::kReduction;
+    Use own = {use.kernel, AccessTo(op, operand, use.access), use.rereads || Rereads(op, operand),
+               is_sampled && !is_reduction ? use.reads : elements};
+    own.is_direct = use.is_direct && op.kind != kGather && op.kind != kDynamicSlice &&
+                    (DefOf(op.kind).is_fusable() || (op.kind == kDynamicUpdateSlice && !is_sampled));
+    if ((op.kind == kConcatenate || op.kind == kPad) && use.is_direct && use.reads >= elements)
+      own.reads = std::max(elements, use.reads * elements / Elements(op.type()));
+    return own;
   }
 
   void Inline(const Op& op, const Use& use) {
     Group& group = *use.kernel.group;
     group.members.push_back(&op);
-    const auto updated = UpdatedOperands(op);
-    const bool is_one_part = group.root == &op && group.part >= 0;
+    const bool is_root = group.root == &op;
+    const auto updated = is_root ? UpdatedOperands(op) : std::vector<std::pair<int, int>>();
+    const bool is_one_part = is_root && group.part >= 0;
     const int end = is_one_part ? group.part + 1 : static_cast<int>(op.operands.size());
     for (int i = is_one_part ? group.part : 0; i < end; ++i) {
       if (std::ranges::find(updated, i, &std::pair<int, int>::second) != updated.end()) continue;
-      AddUse(op.operands[i],
-             {use.kernel, AccessTo(op, i, use.access), use.rereads || Rereads(op, i)});
+      AddUse(op.operands[i], UseOfOperand(op, i, use));
     }
   }
 
   void StartKernel(const Op& op, int position, int part = -1) {
     Group& group = fusion_.groups.emplace_back(Group{.root = &op, .part = part});
     if (RoleOf(op) == Role::kReduction) group.reduction = &op;
+    if (RoleOf(op) == Role::kSeamed) pieces_[&group] = op.operands.size();
     fusion_.groups_by_root[&op].push_back(&group);
-    Inline(op, {{&group, position}});
+    Inline(op, {.kernel = {&group, position}, .reads = Elements(op.type())});
   }
 
   void Visit(const Op& op, int position) {
@@ -137,11 +172,13 @@ class Fuser {
       fusion_.stored.insert(&result);
     }
     const Role role = RoleOf(op);
-    if (role == Role::kData) return;
+    if (role == Role::kData || Sample(op, demand)) return;
     if (role == Role::kStandalone) return VisitStandalone(op, position);
     if (role == Role::kRoot) return VisitRoot(op, position);
     if (demand.uses.empty() && demand.first_in_memory == kNever) return;
-    if (op.results.size() > 1 || OutlivesItsSource(op, demand) ||
+    if (role == Role::kSeamed) {
+      if (!InlineAtSeams(op, demand)) StartKernel(op, position);
+    } else if (op.results.size() > 1 || OutlivesItsSource(op, demand) ||
         !(Repeat(op, demand) || Sink(op, demand))) {
       StartKernel(op, position);
     }
@@ -185,6 +222,51 @@ class Fuser {
                demand.uses, [&](const Use& use) { return use.kernel.position >= found->second; });
   }
 
+  static bool HasRoom(const Demand& demand) {
+    return std::ranges::all_of(
+        demand.uses, [](const Use& use) { return use.kernel.group->members.size() < kMaxMembers; });
+  }
+
+  bool InlineEverywhere(const Op& op, const Demand& demand) {
+    for (const Use& use : demand.uses) Inline(op, use);
+    fusion_.stored.erase(op.result());
+    return true;
+  }
+
+  // Computes only the few elements that are read.
+  bool Sample(const Op& op, Demand& demand) {
+    const ir::OpDef& def = DefOf(op.kind);
+    if (demand.first_in_memory != kNever || demand.uses.empty() ||
+        demand.uses.size() > kMaxRepeats || !(def.is_fusable() || def.updates)) {
+      return false;
+    }
+    const auto parts = static_cast<double>(op.kind == kConcatenate ? op.operands.size() : 1);
+    if (demand.ShareOf(op) * parts > kLittle || !HasRoom(demand) || OutlivesItsSource(op, demand))
+      return false;
+    for (Use& use : demand.uses) use.rereads = false;
+    return InlineEverywhere(op, demand);
+  }
+
+  // A concatenation that is read about once, by kernels that can be cut where its parts meet.
+  bool InlineAtSeams(const Op& op, const Demand& demand) {
+    const auto can_be_cut = [&](const Use& use) {
+      const size_t pieces = std::max<size_t>(pieces_[use.kernel.group], 1);
+      return use.is_direct && !use.rereads && pieces * op.operands.size() <= kMaxPieces;
+    };
+    if (demand.first_in_memory != kNever || demand.uses.size() > kMaxReadsOfParts ||
+        demand.ShareOf(op) > 1 + kLittle || !HasRoom(demand) ||
+        !std::ranges::all_of(demand.uses, can_be_cut)) {
+      return false;
+    }
+    absl::flat_hash_set<const Group*> groups;
+    for (const Use& use : demand.uses) {
+      size_t& pieces = pieces_[use.kernel.group];
+      if (groups.insert(use.kernel.group).second)
+        pieces = std::max<size_t>(pieces, 1) * op.operands.size();
+    }
+    return InlineEverywhere(op, demand);
+  }
+
   // Computes the value wherever it is read, and nowhere stores it.
   bool Repeat(const Op& op, const Demand& demand) {
     if (demand.first_in_memory != kNever || RoleOf(op) != Role::kInline) return false;
@@ -198,9 +280,7 @@ class Fuser {
       if (group.members.size() >= (is_view ? kMaxMembersWithViews : kMaxMembers)) return false;
       if (use.rereads && !is_view && (multiplies || weight > kMaxRereadWeight)) return false;
     }
-    for (const Use& use : demand.uses) Inline(op, use);
-    fusion_.stored.erase(op.result());
-    return true;
+    return InlineEverywhere(op, demand);
   }
 
   // Computes the value in the first kernel that reads it, which stores it for any others.
@@ -234,6 +314,7 @@ class Fuser {
   Scope* scope_ = nullptr;
   std::vector<const Value*> outside_;  // What the block just fused needs of its surroundings.
   absl::flat_hash_map<std::tuple<const Op*, int, Access>, Access> accesses_;
+  absl::flat_hash_map<const Group*, size_t> pieces_;
 };
 
 }  // namespace

@@ -23,6 +23,8 @@ using ir::Values;
 constexpr int64_t kSmallInLoop = 64 * 1024;
 constexpr int64_t kSmallInBatch = 8 * 1024;
 constexpr int64_t kLargeBatch = 64;
+// Points and quaternions: with so few terms and columns, packing would be all of the work.
+constexpr int64_t kShortAxis = 4;
 
 // Sums of narrow floats are kept in f32.
 ElementType SumType(const Op& op) {
@@ -74,6 +76,8 @@ bool WantsLibrary(const Operand& lhs, const Operand& rhs, bool in_loop) {
   const int64_t products = SaturatingMul(outputs, lhs.Size(lhs.side.contracting));
   const int64_t batch = lhs.Size(lhs.side.batch);
   if (!library::HasMatmul(lhs.value->type.element) || outputs == 1) return false;
+  const int64_t narrow_side = std::min(lhs.Size(lhs.side.free), rhs.Size(rhs.side.free));
+  if (lhs.Size(lhs.side.contracting) <= kShortAxis && narrow_side <= kShortAxis) return false;
   if (in_loop && SaturatingMul(products, batch) <= kSmallInLoop) return false;
   return batch < kLargeBatch || products > kSmallInBatch;
 }
@@ -119,15 +123,107 @@ Value* PadInput(Builder& builder, const Op& op, Value* input) {
   return builder.Pad(input, builder.Splat(input->type.WithDims({}), 0), low, high, interior);
 }
 
-bool IsKernelGradient(const Op& op, const ir::ConvolutionDims& dims) {
-  const auto positions = [&](const ir::Type& type, ir::Key<ir::Ints> name) {
-    return SaturatingProduct(ir::Pick(type.dims, op.Get(name)));
+// Whether it sums over more positions than it gives.
+bool HasLargeKernel(const Op& op) {
+  const auto positions = [&](const ir::Type& type, ir::Key<Ints> key) {
+    return SaturatingProduct(ir::Pick(type.dims, op.Get(key)));
   };
   return op.Get(ir::attr::kFeatureGroupCount) == 1 &&
-         op.Get(ir::attr::kLhsDilation) == Ints(dims.input.size() - 2, 1) &&
          (op.Get(ir::attr::kBatchGroupCount) > 1 ||
           positions(op.type(), ir::attr::kOutputSpatialDimensions) <
               positions(op.operand_type(1), ir::attr::kKernelSpatialDimensions));
+}
+
+bool AllAre(const Ints& list, int64_t value) {
+  return std::ranges::count(list, value) == std::ssize(list);
+}
+
+Value* LowerCanonically(Builder& builder, const Op& op) {
+  ir::ConvolutionDims dims(op);
+  const size_t spatial = dims.input.size() - 2;
+  const ElementType element = SumType(op);
+  const bool use_library = library::HasMatmul(element);
+  const bool is_gradient = use_library && HasLargeKernel(op) && AllAre(op.Get(ir::attr::kLhsDilation), 1);
+  Ints reversed;
+  for (size_t d = 0; d < spatial; ++d) {
+    if (op.Get(ir::attr::kWindowReversal)[d] != 0) reversed.push_back(dims.kernel[d]);
+  }
+  if (is_gradient) {
+    std::swap(dims.input.front(), dims.input.back());
+    std::rotate(dims.kernel.begin(), dims.kernel.end() - 2, dims.kernel.end() - 1);
+    std::rotate(dims.output.begin(), dims.output.begin() + 1, dims.output.end() - 1);
+  }
+  Value* input = builder.Transpose(builder.Convert(op.operands[0], element), dims.input);
+  Value* kernel = builder.Transpose(
+      builder.Reverse(builder.Convert(op.operands[1], element), reversed), dims.kernel);
+  const int64_t batch_groups = is_gradient ? 1 : op.Get(ir::attr::kBatchGroupCount);
+  if (batch_groups > 1) input = BatchGroupsAsFeatures(builder, input, batch_groups);
+  if (!use_library) input = PadInput(builder, op, input);
+
+  const ir::Type type = {element, ir::Pick(op.type().dims, dims.output)};
+  auto convolution = CloneOnto(op, {input, kernel}, {&type, 1});
+  SetLayout(*convolution, spatial, is_gradient);
+  if (batch_groups > 1) {
+    convolution->Set(ir::attr::kFeatureGroupCount, batch_groups);
+    convolution->Set(ir::attr::kBatchGroupCount, int64_t{1});
+  }
+  if (use_library) {
+    convolution->kind =
+        is_gradient ? ir::OpKind::kKernelGradient : ir::OpKind::kChannelsLastConvolution;
+  } else {
+    convolution->Set(ir::attr::kPadding, Ints(2 * spatial, 0));
+    convolution->Set(ir::attr::kLhsDilation, Ints(spatial, 1));
+  }
+  Value* result = builder.Convert(builder.Insert(std::move(convolution))[0], op.type().element);
+  return builder.Transpose(result, ir::InversePermutation(dims.output));
+}
+
+// [..., a, groups * b] to [..., b, groups * a].
+Value* SwapWithinGroups(Builder& builder, Value* x, int64_t groups) {
+  const int64_t rank = x->type.rank();
+  Ints dims = x->type.dims;
+  const int64_t a = dims[rank - 2];
+  const int64_t b = dims[rank - 1] / groups;
+  dims.resize(rank - 2);
+  const Ints order = ir::Join(ir::Sequence(rank - 2), Ints{rank, rank - 1, rank - 2});
+  x = builder.Transpose(builder.Reshape(x, ir::Join(dims, Ints{a, groups, b})), order);
+  return builder.Reshape(x, ir::Join(dims, Ints{b, groups * a}));
+}
+
+// The kernel gradient of a transposed convolution has holes in its input. With the operands
+// exchanged they are in the kernel, where they cost nothing, and the result comes out reversed.
+Value* WithOperandsExchanged(Builder& builder, const Op& op) {
+  const ir::ConvolutionDims dims(op);
+  const auto spatial = std::ssize(dims.input) - 2;
+  const int64_t groups = op.Get(ir::attr::kBatchGroupCount);
+  Ints input_order = dims.input;
+  std::swap(input_order.front(), input_order.back());
+  Ints kernel_order = dims.kernel;
+  std::rotate(kernel_order.begin(), kernel_order.end() - 2, kernel_order.end() - 1);
+  Ints output_order = dims.output;
+  std::rotate(output_order.begin(), output_order.begin() + 1, output_order.end() - 1);
+  Value* input = builder.Transpose(op.operands[1], kernel_order);
+  Value* kernel = builder.Transpose(op.operands[0], input_order);
+
+  Ints sizes = ir::Pick(op.type().dims, output_order);
+  Ints padding;
+  for (int64_t d = 0; d < spatial; ++d) {
+    const int64_t span = (sizes[d] - 1) * op.Get(ir::attr::kWindowStrides)[d];
+    const int64_t extent = ((kernel->type.dims[d + 1] - 1) * op.Get(ir::attr::kLhsDilation)[d]) + 1;
+    const int64_t low = span - op.Get(ir::attr::kPadding)[2 * d];
+    padding.insert(padding.end(), {low, span + extent - input->type.dims[d + 1] - low});
+  }
+  sizes[spatial] = input->type.dims.back() / groups;
+  sizes[spatial + 1] = kernel->type.dims.back();
+  const ir::Type type = op.type().WithDims(sizes);
+  auto exchanged = CloneOnto(op, {input, kernel}, {&type, 1});
+  SetLayout(*exchanged, spatial, true);
+  exchanged->Set(ir::attr::kPadding, std::move(padding));
+  exchanged->Set(ir::attr::kRhsDilation, op.Get(ir::attr::kLhsDilation));
+  exchanged->Set(ir::attr::kLhsDilation, Ints(spatial, 1));
+  Value* result = builder.Reverse(LowerCanonically(builder, *exchanged), ir::Sequence(spatial));
+  return builder.Transpose(SwapWithinGroups(builder, result, groups),
+                           ir::InversePermutation(output_order));
 }
 
 }  // namespace
@@ -167,43 +263,10 @@ Replacement LowerDot(Builder& builder, const Op& op, bool in_loop) {
 }
 
 Replacement LowerConvolution(Builder& builder, const Op& op) {
-  ir::ConvolutionDims dims(op);
-  const size_t spatial = dims.input.size() - 2;
-  const ElementType element = SumType(op);
-  const bool use_library = library::HasMatmul(element);
-  const bool is_gradient = use_library && IsKernelGradient(op, dims);
-  Ints reversed;
-  for (size_t d = 0; d < spatial; ++d) {
-    if (op.Get(ir::attr::kWindowReversal)[d] != 0) reversed.push_back(dims.kernel[d]);
-  }
-  if (is_gradient) {
-    std::swap(dims.input.front(), dims.input.back());
-    std::rotate(dims.kernel.begin(), dims.kernel.end() - 2, dims.kernel.end() - 1);
-    std::rotate(dims.output.begin(), dims.output.begin() + 1, dims.output.end() - 1);
-  }
-  Value* input = builder.Transpose(builder.Convert(op.operands[0], element), dims.input);
-  Value* kernel = builder.Transpose(
-      builder.Reverse(builder.Convert(op.operands[1], element), reversed), dims.kernel);
-  const int64_t batch_groups = is_gradient ? 1 : op.Get(ir::attr::kBatchGroupCount);
-  if (batch_groups > 1) input = BatchGroupsAsFeatures(builder, input, batch_groups);
-  if (!use_library) input = PadInput(builder, op, input);
-
-  const ir::Type type = {element, ir::Pick(op.type().dims, dims.output)};
-  auto convolution = CloneOnto(op, {input, kernel}, {&type, 1});
-  SetLayout(*convolution, spatial, is_gradient);
-  if (batch_groups > 1) {
-    convolution->Set(ir::attr::kFeatureGroupCount, batch_groups);
-    convolution->Set(ir::attr::kBatchGroupCount, int64_t{1});
-  }
-  if (use_library) {
-    convolution->kind =
-        is_gradient ? ir::OpKind::kKernelGradient : ir::OpKind::kChannelsLastConvolution;
-  } else {
-    convolution->Set(ir::attr::kPadding, Ints(2 * spatial, 0));
-    convolution->Set(ir::attr::kLhsDilation, Ints(spatial, 1));
-  }
-  Value* result = builder.Convert(builder.Insert(std::move(convolution))[0], op.type().element);
-  return Values{builder.Transpose(result, ir::InversePermutation(dims.output))};
+  const bool exchanges = HasLargeKernel(op) && !AllAre(op.Get(ir::attr::kLhsDilation), 1) &&
+                         AllAre(op.Get(ir::attr::kRhsDilation), 1) &&
+                         AllAre(op.Get(ir::attr::kWindowReversal), 0);
+  return Values{exchanges ? WithOperandsExchanged(builder, op) : LowerCanonically(builder, op)};
 }
 
 }  // namespace keel::compile

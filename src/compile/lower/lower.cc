@@ -29,6 +29,7 @@ Replacement LowerOp(Simplifier& builder, const ir::Op& op) {
     case ir::OpKind::kTopK:
       return LowerTopK(builder, op);
     case ir::OpKind::kCustomCall:
+      if (Replacement small = LowerSmallLapack(builder, op)) return small;
       return LowerCustomCall(builder, op);
     default:
       return std::nullopt;

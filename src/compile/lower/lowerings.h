@@ -15,5 +15,7 @@ Replacement LowerSort(ir::Builder& builder, const ir::Op& op);
 Replacement LowerTopK(ir::Builder& builder, const ir::Op& op);
 Replacement LowerCollective(ir::Builder& builder, const ir::Op& op);
 Replacement LowerCustomCall(ir::Builder& builder, const ir::Op& op);
+// For a call of LAPACK that would spend its time on the calling. Leaves any other.
+Replacement LowerSmallLapack(ir::Builder& builder, const ir::Op& op);
 
 }  // namespace keel::compile

@@ -4,13 +4,13 @@
 
 #include "base/status.h"
 #include "codegen/nest/narrow_buffers.h"
-#include "codegen/nest/schedule.h"
 #include "compile/tile/collective_step.h"
-#include "compile/tile/nests.h"
+#include "compile/tile/kernels.h"
 #include "compile/rewrite/induction.h"
 #include "compile/tile/routines.h"
 #include "compile/fuse/updates.h"
 #include "ir/op_def.h"
+#include "compile/fuse/fusibility.h"
 
 namespace keel::compile {
 namespace {
@@ -20,8 +20,6 @@ using ir::OpKind;
 using ir::Value;
 using Space = runtime::Slot::Space;
 
-// Up to this size a splat is written out at compile time, which is quicker than compiling a kernel.
-constexpr int64_t kMaxSplatBytes = 4096;
 constexpr size_t kMaxOpsInName = 4;
 
 // "multiply+add+tanh": the ops that compute something, in order, each once.
@@ -42,8 +40,8 @@ std::string NameOf(const Group& group) {
 
 class FlowBuilder {
  public:
-  FlowBuilder(const Fusion& fusion, codegen::Generator& generator)
-      : fusion_(fusion), generator_(generator) {}
+  FlowBuilder(const Fusion& fusion, Kernels kernels, codegen::Generator& generator)
+      : fusion_(fusion), kernels_(std::move(kernels)), generator_(generator) {}
 
   absl::StatusOr<Flow> Build(const ir::Block& block,
                              std::span<const runtime::Parameter> parameters) {
@@ -114,22 +112,25 @@ class FlowBuilder {
   absl::Status AddBlock(const ir::Block& block, Tasks& tasks) {
     for (const auto& op : block.ops) {
       if (AddConstant(*op)) continue;
+      const bool is_standalone = fusion_.standalone.contains(op.get());
+      const auto groups = fusion_.groups_by_root.find(op.get());
+      if (!is_standalone && groups == fusion_.groups_by_root.end()) continue;
       for (const auto& [result, operand] : UpdatedOperands(*op)) {
         Copy(tasks, TensorOf(op->operands[operand]), TensorOf(op->result(result)));
       }
-      if (fusion_.standalone.contains(op.get())) KEEL_RETURN_IF_ERROR(AddStandalone(*op, tasks));
-      const auto groups = fusion_.groups_by_root.find(op.get());
-      if (groups == fusion_.groups_by_root.end()) continue;
-      for (const Group* group : groups->second) KEEL_RETURN_IF_ERROR(AddGroup(*group, tasks));
+      if (is_standalone) {
+        KEEL_RETURN_IF_ERROR(AddStandalone(*op, tasks));
+      } else {
+        for (const Group* group : groups->second) AddGroup(*group, tasks);
+      }
     }
     return absl::OkStatus();
   }
 
   bool AddConstant(const Op& op) {
-    if (op.kind != OpKind::kConstant || !fusion_.stored.contains(op.result())) return false;
+    if (op.kind != OpKind::kConstant || RoleOf(op) != Role::kData || !fusion_.stored.contains(op.result())) return false;
     ir::Literal literal = *AsConstant(op.result());
     if (literal.is_splat()) {
-      if (op.type().bytes() > kMaxSplatBytes) return false;
       std::string bytes;
       while (std::ssize(bytes) < op.type().bytes()) bytes += literal.bytes();
       literal = ir::Literal(op.type(), std::move(bytes));
@@ -140,27 +141,31 @@ class FlowBuilder {
     return true;
   }
 
-  absl::Status AddGroup(const Group& group, Tasks& tasks) {
-    KEEL_ASSIGN(const BuiltNest built, BuildNest(group, fusion_));
-    std::vector<Touch> touches;
-    touches.reserve(built.operands.size());
-    for (size_t i = 0; i < built.operands.size(); ++i)
-      touches.push_back({.tensor = TensorOf(built.operands[i]), .in_step = built.in_step[i]});
+  void AddGroup(const Group& group, Tasks& tasks) {
+    GroupNests& built = kernels_.by_group.at(&group);
     const Op& principal = group.reduction != nullptr ? *group.reduction : *group.root;
-    for (codegen::LoopNest& nest : codegen::Schedule(built.nest)) {
-      for (size_t i = touches.size(); i < nest.buffers.size(); ++i) {
-        touches.push_back({NewWorkspace(nest.buffers[i].bytes())});
+    for (std::vector<codegen::LoopNest>& piece : built.pieces) {
+      std::vector<Touch> touches;
+      touches.reserve(built.operands.size());
+      for (size_t i = 0; i < built.operands.size(); ++i)
+        touches.push_back({.tensor = TensorOf(built.operands[i]), .in_step = built.in_step[i]});
+      for (codegen::LoopNest& nest : piece) {
+        tasks.push_back({Task::Kind::kNest, {}, NameOf(group), principal.location});
+        Bind(std::move(nest), touches, tasks.back());
       }
-      Task task = {Task::Kind::kNest, {}, NameOf(group), principal.location};
-      for (const codegen::BufferPart& part : NarrowBuffers(nest)) {
-        Touch& touch = task.touches.emplace_back(touches[part.buffer]);
-        touch.writes = nest.buffers[task.touches.size() - 1].is_written;
-        touch.offset = part.offset_bytes;
-      }
-      task.nest = std::make_shared<codegen::LoopNest>(std::move(nest));
-      tasks.push_back(std::move(task));
     }
-    return absl::OkStatus();
+  }
+
+  // `touches` has an entry for each buffer of the piece's earlier nests.
+  void Bind(codegen::LoopNest nest, std::vector<Touch>& touches, Task& task) {
+    for (size_t i = touches.size(); i < nest.buffers.size(); ++i)
+      touches.push_back({NewWorkspace(nest.buffers[i].bytes())});
+    for (const codegen::BufferPart& part : NarrowBuffers(nest)) {
+      Touch& touch = task.touches.emplace_back(touches[part.buffer]);
+      touch.writes = nest.buffers[task.touches.size() - 1].is_written;
+      touch.offset = part.offset_bytes;
+    }
+    task.nest = std::make_shared<codegen::LoopNest>(std::move(nest));
   }
 
   absl::Status AddStandalone(const Op& op, Tasks& tasks) {
@@ -197,7 +202,7 @@ class FlowBuilder {
   }
 
   absl::Status AddRoutine(const Op& op, Task task, Tasks& tasks) {
-    KEEL_ASSIGN(const library::Routine routine, RoutineFor(op, generator_));
+    KEEL_ASSIGN(const library::Routine routine, RoutineFor(op, kernels_.arrangement, generator_));
     task.kind = Task::Kind::kRoutine;
     task.is_foreign = op.kind == OpKind::kCustomCall;
     if (task.is_foreign) task.name = op.Get(ir::attr::kCallTargetName);
@@ -268,6 +273,7 @@ class FlowBuilder {
   }
 
   const Fusion& fusion_;
+  Kernels kernels_;
   codegen::Generator& generator_;
   Flow flow_;
   absl::flat_hash_map<const Value*, TensorId> tensors_;
@@ -278,7 +284,8 @@ class FlowBuilder {
 absl::StatusOr<Flow> BuildFlow(const ir::Block& block,
                                std::span<const runtime::Parameter> parameters, const Fusion& fusion,
                                codegen::Generator& generator) {
-  return FlowBuilder(fusion, generator).Build(block, parameters);
+  KEEL_ASSIGN(Kernels kernels, BuildKernels(block, fusion));
+  return FlowBuilder(fusion, std::move(kernels), generator).Build(block, parameters);
 }
 
 }  // namespace keel::compile

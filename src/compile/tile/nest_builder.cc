@@ -11,8 +11,8 @@ using ir::Position;
 using ir::Value;
 
 NestBuilder::NestBuilder(codegen::LoopNest& nest, const Fusion& fusion, const Group& group,
-                         Splits& splits)
-    : Expansion(*nest.exprs), nest_(nest), fusion_(fusion), splits_(splits) {
+const Arrangement& arrangement, Splits& splits)
+    : Expansion(*nest.exprs), nest_(nest), fusion_(fusion), arrangement_(arrangement), splits_(splits) {
   computed_here_.insert(group.root->result());
   computed_here_.insert(group.outer_results.begin(), group.outer_results.end());
   computed_here_.insert(group.inner_results.begin(), group.inner_results.end());
@@ -68,7 +68,7 @@ Element NestBuilder::At(const Value* value, const Position& position) {
     key.push_back(within[d].id);
   }
   if (const auto found = known_.find({value, key}); found != known_.end()) return found->second;
-  const Element element = IsInMemory(value) ? Load(value, Flatten(within, value->type.dims))
+  const Element element = IsInMemory(value) ? Load(value, OffsetOf(value, within))
                                             : Expand(*value->op, within);
   return known_[{value, std::move(key)}] = element;
 }
@@ -125,7 +125,21 @@ Elements NestBuilder::Accumulate(const Elements& start,
   return variables(codegen::FinalValue);
 }
 
-void NestBuilder::Store(const Value* value, Index offset, const Element& element, Level level) {
+Index NestBuilder::OffsetOf(const Value* value, Position position) const {
+  const auto found = arrangement_.find(value);
+  if (found == arrangement_.end()) return Flatten(position, value->type.dims);
+  ir::Ints dims = value->type.dims;
+  const int dim = found->second;
+  std::rotate(dims.begin() + dim, dims.begin() + dim + 1, dims.end());
+  std::rotate(position.begin() + dim, position.begin() + dim + 1, position.end());
+  return Flatten(position, dims);
+}
+
+void NestBuilder::Store(const Value* value, const Position& position, const Element& element, Level level) {
+  StoreAt(value, OffsetOf(value, position), element, level);
+}
+
+void NestBuilder::StoreAt(const Value* value, Index offset, const Element& element, Level level) {
   const int buffer = BufferOf(value);
   nest_.buffers[buffer].is_written = true;
   (level == Level::kOuter ? nest_.outer_stores : nest_.inner_stores)
@@ -138,7 +152,7 @@ void NestBuilder::Update(std::span<const Value> values, Index offset,
   for (const Value& value : values) before.push_back(Load(&value, offset));
   const Elements after = change(before);
   for (size_t i = 0; i < values.size(); ++i) {
-    Store(&values[i], offset, after[i]);
+    StoreAt(&values[i], offset, after[i], Level::kOuter);
     nest_.outer_stores.back().in_place = true;
   }
 }

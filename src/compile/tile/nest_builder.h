@@ -8,6 +8,7 @@
 #include "codegen/nest/loop_nest.h"
 #include "compile/fuse/fusion.h"
 #include "ir/expansion.h"
+#include "compile/tile/arrangement.h"
 
 namespace keel::compile {
 
@@ -19,7 +20,8 @@ class NestBuilder final : public ir::Expansion {
   using Combine =
       std::function<ir::Elements(const ir::Elements& running, const ir::Elements& other)>;
 
-  NestBuilder(codegen::LoopNest& nest, const Fusion& fusion, const Group& group, Splits& splits);
+  NestBuilder(codegen::LoopNest& nest, const Fusion& fusion, const Group& group,
+ const Arrangement& arrangement, Splits& splits);
 
   // Appends loops over a dimension, inside all earlier ones, and returns its index.
   ir::Index Loop(int64_t extent, LoopKind kind);
@@ -35,8 +37,11 @@ class NestBuilder final : public ir::Expansion {
                           const std::function<ir::Elements(const ir::Elements&)>& step,
                           const Combine& merge = {}, codegen::MergeTraits traits = {});
 
+  // Where an element of a stored value lies.
+  ir::Index OffsetOf(const ir::Value* value, ir::Position position) const;
+
   enum class Level : uint8_t { kOuter, kInner };
-  void Store(const ir::Value* value, ir::Index offset, const ir::Element& element,
+  void Store(const ir::Value* value, const ir::Position& position, const ir::Element& element,
              Level level = Level::kOuter);
   // Replaces the elements at `offset` of values that this nest writes, by a function of them.
   void Update(std::span<const ir::Value> values, ir::Index offset,
@@ -50,10 +55,12 @@ class NestBuilder final : public ir::Expansion {
  private:
   int BufferOf(const ir::Value* value);
   ir::Element Load(const ir::Value* value, ir::Index offset);
+  void StoreAt(const ir::Value* value, ir::Index offset, const ir::Element& element, Level level);
   bool IsInMemory(const ir::Value* value) const;
 
   codegen::LoopNest& nest_;
   const Fusion& fusion_;
+  const Arrangement& arrangement_;
   Splits& splits_;
   size_t dimensions_ = 0;
   std::vector<std::pair<size_t, size_t>> place_of_loop_;  // In `splits_`.

@@ -46,7 +46,7 @@ void BuildMap(NestBuilder& nest, const Group& group, const Fusion& fusion) {
   }
   for (const Value* value : values) {
     const Position at = nest.Reshape(position, dims, value->type.dims);
-    nest.Store(value, nest.Flatten(at, value->type.dims), nest.At(value, at));
+    nest.Store(value, at, nest.At(value, at));
   }
 }
 
@@ -57,7 +57,7 @@ void BuildConcatenatedPart(NestBuilder& nest, const Op& op, int part) {
   int64_t start = 0;
   for (int earlier = 0; earlier < part; ++earlier) start += op.operand_type(earlier).dims[dim];
   position[dim] = position[dim] + start;
-  nest.Store(op.result(), nest.Flatten(position, op.type().dims), element);
+  nest.Store(op.result(), position, element);
 }
 
 void BuildDynamicUpdateSlice(NestBuilder& nest, const Op& op) {
@@ -68,7 +68,7 @@ void BuildDynamicUpdateSlice(NestBuilder& nest, const Op& op) {
     position[d] =
         position[d] + nest.ClampedIndex(op.operands[2 + d], {}, op.type().dims[d] - sizes[d]);
   }
-  nest.Store(op.result(), nest.Flatten(position, op.type().dims), element);
+  nest.Store(op.result(), position, element);
 }
 
 // Slices that may collide are applied one after the other, in the order of their indices.
@@ -91,7 +91,7 @@ void BuildScatter(NestBuilder& nest, const Op& op) {
     position[d] = nest.Loop(dims[d], may_collide ? Kind::kWindow : Kind::kParallel);
 
   Expr fits;
-  const ir::Index offset = nest.Flatten(slicing.Locate(nest, position, &fits), op.type().dims);
+  const ir::Index offset = nest.OffsetOf(op.result(), slicing.Locate(nest, position, &fits));
   nest.Update(op.results, offset, [&](const Elements& before) {
     Elements arguments = before;
     for (const Value* update : std::span(op.operands).last(before.size()))
@@ -168,12 +168,12 @@ void Build(NestBuilder& nest, const Group& group, const Fusion& fusion) {
 
 }  // namespace
 
-absl::StatusOr<BuiltNest> BuildNest(const Group& group, const Fusion& fusion) {
+absl::StatusOr<BuiltNest> BuildNest(const Group& group, const Fusion& fusion, const Arrangement& arrangement) {
   KEEL_RETURN_IF_ERROR(CheckRegions(group.reduction != nullptr ? *group.reduction : *group.root));
   NestBuilder::Splits splits;
   for (int attempt = 1;; ++attempt) {
     BuiltNest built;
-    NestBuilder builder(built.nest, fusion, group, splits);
+    NestBuilder builder(built.nest, fusion, group, arrangement, splits);
     Build(builder, group, fusion);
     if (attempt < kMaxAttempts && builder.RefineSplits()) continue;
     built.operands = builder.operands();

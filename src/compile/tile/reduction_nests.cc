@@ -107,7 +107,7 @@ Elements BuildReduce(NestBuilder& nest, const Group& group, const Position& posi
       Reduce(nest, op, source, SaturatingProduct(ir::Pick(dims, op.Get(ir::attr::kDimensions))));
   for (const ir::Value* value : group.inner_results) {
     const Position at = nest.Reshape(source, dims, value->type.dims);
-    nest.Store(value, nest.Flatten(at, value->type.dims), nest.At(value, at),
+    nest.Store(value, at, nest.At(value, at),
                NestBuilder::Level::kInner);
   }
   return results;
@@ -206,7 +206,7 @@ void BuildConvolution(NestBuilder& nest, const Op& op) {
   kernel.push_back(output.back());
   const Element left = nest.At(op.operands[0], input);
   const Element sum = SumOfProducts(nest, op.type().element, left, nest.At(op.operands[1], kernel));
-  nest.Store(op.result(), nest.Flatten(output, dims), sum);
+  nest.Store(op.result(), output, sum);
 }
 
 void BuildCumulative(NestBuilder& nest, const Op& op) {
@@ -228,7 +228,7 @@ void BuildCumulative(NestBuilder& nest, const Op& op) {
   }
   const Store store = [&](const Elements& results) {
     for (const ir::Value& result : op.results) {
-      nest.Store(&result, nest.Flatten(position, dims), results[result.index],
+      nest.Store(&result, position, results[result.index],
                  NestBuilder::Level::kInner);
     }
   };

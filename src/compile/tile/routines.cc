@@ -8,6 +8,7 @@
 #include "library/fft/fft.h"
 #include "library/sort/sort.h"
 #include "library/transpose.h"
+#include "library/small/small_matrices.h"
 
 namespace keel::compile {
 namespace {
@@ -71,7 +72,25 @@ absl::StatusOr<Routine> CustomCall(const Op& op) {
                        ", but Keel serves only XLA's typed FFI, version ", kTypedFfi);
 }
 
-absl::StatusOr<Routine> Choose(const Op& op, codegen::Generator& generator) {
+Routine OnSmallMatrices(const Op& op, const Arrangement& arrangement) {
+  const auto describe = [&](const ir::Value* value) -> library::SmallMatrices {
+    const auto found = arrangement.find(value);
+    const int64_t columns = value->type.rank() > 2 ? value->type.dims[2] : 1;
+    return {value->type.dims[1], columns, found != arrangement.end()};
+  };
+  const library::SmallBatch batch = {op.type().element, op.type().dims[0]};
+  const library::SmallMatrices a = describe(op.operands[0]);
+  const library::SmallMatrices result = describe(op.result());
+  if (op.kind == ir::OpKind::kSmallCholesky) return library::SmallCholesky(batch, a, result);
+  if (op.kind == ir::OpKind::kSmallLu) return library::SmallLu(batch, a, result, describe(op.result(1)));
+  return library::SmallSolve(batch, a, describe(op.operands[1]), result,
+                             {.left_side = op.Get(ir::attr::kLeftSide) != 0,
+                              .lower = op.Get(ir::attr::kLower) != 0,
+                              .transposed = op.Get(ir::attr::kTransposeA) != 0,
+                              .unit_diagonal = op.Get(ir::attr::kUnitDiagonal) != 0});
+}
+
+absl::StatusOr<Routine> Choose(const Op& op, const Arrangement& arrangement, codegen::Generator& generator) {
   switch (op.kind) {
     case ir::OpKind::kMatmul:
       return library::Matmul(MatmulShapeOf(op));
@@ -82,6 +101,10 @@ absl::StatusOr<Routine> Choose(const Op& op, codegen::Generator& generator) {
       return library::Transpose(op.operand_type(0), op.Get(ir::attr::kPermutation));
     case ir::OpKind::kSortedOrder:
       return SortedOrder(op, generator);
+    case ir::OpKind::kSmallCholesky:
+    case ir::OpKind::kSmallLu:
+    case ir::OpKind::kSmallSolve:
+      return OnSmallMatrices(op, arrangement);
     case ir::OpKind::kFft:
       return Fft(op);
     case ir::OpKind::kCustomCall:
@@ -93,8 +116,8 @@ absl::StatusOr<Routine> Choose(const Op& op, codegen::Generator& generator) {
 
 }  // namespace
 
-absl::StatusOr<Routine> RoutineFor(const Op& op, codegen::Generator& generator) {
-  absl::StatusOr<Routine> routine = Choose(op, generator);
+absl::StatusOr<Routine> RoutineFor(const Op& op, const Arrangement& arrangement, codegen::Generator& generator) {
+  absl::StatusOr<Routine> routine = Choose(op, arrangement, generator);
   if (!routine.ok()) return Annotate(routine.status(), op.Describe());
   return routine;
 }

@@ -5,10 +5,11 @@
 #include "codegen/generator.h"
 #include "ir/graph.h"
 #include "library/routine.h"
+#include "compile/tile/arrangement.h"
 
 namespace keel::compile {
 
 // Its buffers are the op's operands and then its results. A sort's comparator goes to `generator`.
-absl::StatusOr<library::Routine> RoutineFor(const ir::Op& op, codegen::Generator& generator);
+absl::StatusOr<library::Routine> RoutineFor(const ir::Op& op, const Arrangement& arrangement, codegen::Generator& generator);
 
 }  // namespace keel::compile

@@ -152,7 +152,7 @@ func.func @main(%x: tensor<2x3xf32>, %i: tensor<5x1xi32>) {
 // EXPECT: padding=[0,0] rhs_dilation=[1] window_reversal=[0] window_strides=[1]
 // EXPECT: reduce_window(%0, %1) base_dilations=[1,1,1] padding=[0,0,0,0,0,0]
 // EXPECT: sort(%0) dimension=2
-// EXPECT: compare_type=NOTYPE comparison_direction=LT
+// EXPECT: compare_type=FLOAT comparison_direction=LT
 func.func @main(%x: tensor<1x1x4xf32>, %zero: tensor<f32>) {
   %0 = stablehlo.convolution(%x, %x) dim_numbers = [b, f, 0]x[o, i, 0]->[b, f, 0], window = {}
       {batch_group_count = 1 : i64, feature_group_count = 1 : i64}

@@ -87,7 +87,20 @@ Element Negate(const Element& z) { return {-z.value, -z.imaginary}; }
 
 Element Reciprocal(const Element& z) { return Divide({z.value.Like(1), z.value.Like(0)}, z); }
 
-Expr Abs(const Element& z) { return Call(MathFunction::kHypot, z.value, z.imaginary); }
+// Scaled by a power of two where the squares would leave the range. An infinity wins over a NaN.
+Expr Abs(const Element& z) {
+  const double far = z.value.type() == ElementType::kF32 ? 0x1p50 : 0x1p400;
+  const double step = z.value.type() == ElementType::kF32 ? 0x1p90 : 0x1p600;
+  const Expr size = ir::Abs(z.value) + ir::Abs(z.imaginary);
+  const auto scale = [&](double if_large) {
+    return Select(size > far, size.Like(if_large),
+                  Select(size < 1 / far, size.Like(1 / if_large), size.Like(1)));
+  };
+  const Expr x = z.value * scale(1 / step);
+  const Expr y = z.imaginary * scale(1 / step);
+  return Select(IsInfinite(z.value) | IsInfinite(z.imaginary), size.Like(kInfinity),
+                ir::Sqrt(MulAdd(x, x, y * y)) * scale(step));
+}
 
 Element Sign(const Element& z) {
   const Expr modulus = Abs(z);

@@ -63,6 +63,19 @@ absl::Status CheckDynamicUpdateSlice(const Op& op) {
   return CheckStarts(op, 2, op.operand_type(1));
 }
 
+Element ExpandDynamicUpdateSlice(Expansion& expansion, const Op& op, const Position& position) {
+  const Ints& sizes = op.operand_type(1).dims;
+  Position in_update = position;
+  Expr inside = expansion.builder().Bool(true);
+  for (size_t d = 0; d < position.size(); ++d) {
+    const int64_t room = op.type().dims[d] - sizes[d];
+    in_update[d] = position[d] + (expansion.ClampedIndex(op.operands[2 + d], {}, room) * -1);
+    inside = inside & InRange(in_update[d], sizes[d]);
+  }
+  const Element updated = expansion.At(op.operands[1], in_update);
+  return Select(inside, updated, expansion.At(op.operands[0], position));
+}
+
 absl::Status CheckGather(const Op& op) {
   const Slicing slicing(op);
   KEEL_RETURN_IF_ERROR(slicing.Check());
@@ -180,7 +193,9 @@ constexpr auto kIndexingOps = std::to_array<OpDef>({
     {.kind = OpKind::kDynamicUpdateSlice,
      .name = "dynamic_update_slice",
      .check = CheckDynamicUpdateSlice,
-     .factors = [](const Op& op) { return DynamicSliceFactors(op, op.operand_type(1)); }},
+     .factors = [](const Op& op) { return DynamicSliceFactors(op, op.operand_type(1)); },
+     .expand = ExpandDynamicUpdateSlice,
+     .updates = true},
     {.kind = OpKind::kGather,
      .name = "gather",
      .operands = 2,

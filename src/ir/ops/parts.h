@@ -23,6 +23,7 @@ std::span<const OpDef> IndexingOps();
 std::span<const OpDef> ReductionOps();
 std::span<const OpDef> OrderingOps();
 std::span<const OpDef> ContractionOps();
+std::span<const OpDef> SmallMatrixOps();
 std::span<const OpDef> ControlOps();
 std::span<const OpDef> DistributionOps();
 

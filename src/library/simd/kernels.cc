@@ -8,6 +8,7 @@
 #include "library/simd/products.h"
 #include "library/simd/tiles.h"
 #include "library/simd/transposes.h"
+#include "library/simd/factors.h"
 
 namespace keel::library::simd {
 
@@ -31,6 +32,10 @@ constexpr FloatKernels<T> kFloatKernels = {
     .scale_lines = ScaleLines<T>,
     .twiddle_lines = TwiddleLines<T>,
     .mix_with_mirror = MixWithMirror<T>,
+    .copy_lanes = CopyLanes<T>,
+    .factor_cholesky = FactorCholesky<T>,
+    .factor_lu = FactorLu<T>,
+    .substitute = Substitute<T>,
 };
 
 constinit const Kernels KEEL_ISA_KERNELS = {

@@ -80,6 +80,12 @@ struct LineTransforms {
   T* spare;
 };
 
+// In vectors.
+struct LaneStrides {
+  int64_t row;
+  int64_t column;
+};
+
 template <typename T>
 struct FloatKernels {
   int lanes;
@@ -115,6 +121,16 @@ struct FloatKernels {
   // On complex numbers: out[i] = m + factors[i] * (values[i] - m), where m = conj(mirror[-i]).
   void (*mix_with_mirror)(const T* values, const T* mirror, const T* factors, int64_t count,
                           T* out);
+
+  // The first `count` lanes of each row.
+  void (*copy_lanes)(const T* source, int64_t source_stride, int64_t rows, int64_t count, T* target,
+                     int64_t target_stride);
+  // On aligned [n, n, lanes], in place. Pivots and statuses are LAPACK's, as floats.
+  void (*factor_cholesky)(T* matrix, int64_t n, T* status);
+  void (*factor_lu)(T* matrix, int64_t n, T* pivots, T* status);
+  // Solves with a lower triangle.
+  void (*substitute)(const T* matrix, LaneStrides in_a, T* unknowns, LaneStrides in_x, int64_t n,
+                     int64_t sides, bool unit_diagonal);
 };
 
 // For unsigned integers.
