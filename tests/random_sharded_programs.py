@@ -1,5 +1,6 @@
 """Draws programs with meshes and shardings. All values are small integers, so results are exact."""
 
+import functools
 import math
 import random
 
@@ -139,23 +140,52 @@ def dot(p, x):
     return small(lax.dot_general(x, y, ((axes[split:], own[split:]), (axes[:split], own[:split]))))
 
 
-def convolve(p, x):
+def draw_convolution(p, x):
+    """Returns a function of an input and a kernel, and both."""
     x = x.reshape(x.shape[0], -1, x.shape[-1]) if x.ndim > 1 else x[None, :, None]
     counts = {"feature_group_count": 1, "batch_group_count": 1}
     name, size = p.rng.choice(list(zip(counts, [x.shape[2], x.shape[0]], strict=True)))
     groups = counts[name] = p.rng.choice([n for n in (1, 1, 2, 4, size) if size % n == 0])
     features = x.shape[2] // counts["feature_group_count"]
     kernel = p.operand((p.rng.randint(1, 4), features, groups * p.rng.choice([1, 2, 4])), x.dtype)
-    y = lax.conv_general_dilated(
-        x,
-        kernel,
-        [p.rng.randint(1, 2)],
-        p.rng.choice(["SAME", "SAME", [(p.rng.randint(0, 4), p.rng.randint(3, 4))]]),
+    function = functools.partial(
+        lax.conv_general_dilated,
+        window_strides=[p.rng.randint(1, 2)],
+        padding=p.rng.choice(
+            ["SAME", "SAME", "VALID", [(p.rng.randint(0, 4), p.rng.randint(3, 4))]]
+        ),
         rhs_dilation=[p.rng.randint(1, 2)],
         dimension_numbers=("NWC", "WIO", "NWC"),
         **counts,
     )
-    return small(y)
+    return function, x, kernel
+
+
+def convolve(p, x):
+    function, *operands = draw_convolution(p, x)
+    return small(function(*operands))
+
+
+def pull_back(p, function, *operands):
+    y, backward = jax.vjp(function, *(x.astype(np.float32) for x in operands))
+    return small(p.rng.choice(backward(p.operand(y.shape, y.dtype))))
+
+
+def convolution_gradient(p, x):
+    return pull_back(p, *draw_convolution(p, x))
+
+
+def pool_gradient(p, x):
+    return pull_back(p, functools.partial(pool, p), x)
+
+
+def transform(p, x):
+    """There and back, which with the conjugate between them mirrors the array."""
+    axes = range(max(x.ndim - p.rng.randint(1, 3), 0), x.ndim)
+    shape = [x.shape[axis] for axis in axes]
+    forth, back = p.rng.choice([(jnp.fft.fftn, jnp.fft.ifftn), (jnp.fft.rfftn, jnp.fft.irfftn)])
+    spectrum = p.maybe_constrain(forth(small(x), axes=axes).conj())
+    return jnp.round(back(spectrum, shape, axes).real)
 
 
 def pool(p, x):
@@ -267,4 +297,5 @@ STEPS = [
     *(elementwise, add_iota, add_random, broadcast, reshape, reshape, transpose, reverse),
     *(reduce, argmax, dot, dot, convolve, pool, cumulate, static_slice, pad, concatenate, sort),
     *(dynamic_slice, dynamic_update, gather, gather_in_batches, scatter, scan, branch, manual),
+    *(convolution_gradient, convolution_gradient, pool_gradient, pool_gradient, transform),
 ]

@@ -125,6 +125,11 @@ LOCAL_OPS = {
     "scatter": lambda v: v.at[jnp.arange(16) * 100].add(v[0]),
     "update": lambda v: lax.dynamic_update_index_in_dim(v, v[0], jnp.argmax(v[0]) * 9, 0),
     "convolution": lambda v: lax.conv(v[None, None], jnp.ones((1, 1, 3, 3)), (1, 1), "SAME"),
+    "pool_gradient": jax.grad(lambda v: (LOCAL_OPS["pool"](v) ** 2).sum()),
+    "convolution_gradient": jax.grad(lambda v: (LOCAL_OPS["convolution"](v) ** 2).sum()),
+    "kernel_gradient": lambda v: jax.grad(
+        lambda kernel: lax.conv(v[None, None], kernel, (1, 1), "VALID").sum()
+    )(jnp.ones((1, 1, 3, 3))),
     "pool": lambda v: lax.reduce_window(v, -np.inf, lax.max, (3, 3), (2, 2), "SAME"),
 }
 

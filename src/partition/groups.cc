@@ -102,8 +102,8 @@ IntRows ToDeviceIndexes(IntRows rows, Mode mode, const Devices& devices) {
 
 absl::Status CheckGroupSize(const ir::Op& op, int64_t members) {
   if (op.kind == OpKind::kAllToAll && op.Get(ir::attr::kSplitCount) != members) {
-    return InvalidArgument("its split_count is ", op.Get(ir::attr::kSplitCount), ", but its groups have ",
-                           members, " members");
+    return InvalidArgument("its split_count is ", op.Get(ir::attr::kSplitCount),
+                           ", but its groups have ", members, " members");
   }
   const bool gathers = op.kind == OpKind::kAllGather;
   if (!gathers && op.kind != OpKind::kReduceScatter) return absl::OkStatus();
@@ -131,7 +131,8 @@ absl::Status Resolve(ir::Op& op, const Devices& devices) {
   if (!has_pairs) KEEL_RETURN_IF_ERROR(CheckGroupSize(op, std::ssize(rows[0])));
   op.Set(name, std::move(rows));
   op.Set(ir::attr::kChannelId, int64_t{1});
-  if (op.Find(ir::attr::kUseGlobalDeviceIds) != nullptr) op.Set(ir::attr::kUseGlobalDeviceIds, int64_t{1});
+  if (op.Find(ir::attr::kUseGlobalDeviceIds) != nullptr)
+    op.Set(ir::attr::kUseGlobalDeviceIds, int64_t{1});
   return absl::OkStatus();
 }
 

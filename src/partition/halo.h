@@ -1,5 +1,5 @@
 // Ops that shift elements along a divided dimension: slice, pad, reverse, concatenate, convolution
-// and reduce_window. Each device fetches what it reads beyond its own shard, and then works alone.
+// and the ops on windows. Each device fetches what it reads beyond its shard, and then works alone.
 #pragma once
 
 #include <optional>
@@ -18,5 +18,9 @@ std::optional<double> HaloCost(const ir::Op& op, const ir::FactorRule& rule, int
 // Gives `local`, the op on one device's shards, the operands and attributes that go with that.
 void ExchangeHalos(ShardBuilder& builder, const ir::Op& op, const Division& division,
                    ir::Op& local);
+
+// The device's shard, from what `local` gave.
+ir::Value* ReturnHalos(ShardBuilder& builder, const ir::Op& op, const Division& division,
+                       ir::Value* result);
 
 }  // namespace keel::partition

@@ -68,7 +68,8 @@ class Localizer {
 
   Value* ShiftIndexVectors() {
     const bool is_gather = op_.kind == OpKind::kGather;
-    const ir::Ints& dims = op_.Get(is_gather ? ir::attr::kStartIndexMap : ir::attr::kScatterDimsToOperandDims);
+    const ir::Ints& dims =
+        op_.Get(is_gather ? ir::attr::kStartIndexMap : ir::attr::kScatterDimsToOperandDims);
     const int64_t vector_dim = op_.Get(ir::attr::kIndexVectorDim);
     Value*& indexes = local_.operands[local_.results.size()];
     indexes = Widened(indexes);

@@ -68,7 +68,10 @@ void NeutralizePadding(ShardBuilder& builder, const ir::Op& op, const Division& 
                        ir::Op& local) {
   for (int i = 0; i < std::ssize(op.operands); ++i) {
     for (int d = 0; d < op.operand_type(i).rank(); ++d) {
-      const Axes axes = division.AxesOf(i, d, Kind::kReduced);
+      Axes axes = division.AxesOf(i, d, Kind::kReduced);
+      // Taps that are divided are summed over too.
+      if (axes.empty() && op.kind == OpKind::kConvolution && i == 1)
+        axes = division.AxesOf(i, d, Kind::kMoved);
       const int64_t size = op.operand_type(i).dims[d];
       if (size % Count(axes) == 0) continue;
       Value*& x = local.operands[i];
@@ -134,6 +137,7 @@ std::vector<Shard> RunDivided(ShardBuilder& builder, const ir::Op& op, const Div
   if (is_partial && PartialResultsRound(op)) Widen(builder, *local);
   ir::Op& inserted = *local;
   ir::Values values = builder.Insert(std::move(local));
+  if (!values.empty()) values[0] = ReturnHalos(builder, op, division, values[0]);
   if (held != nullptr) values[0] = builder.Where(held, values[0], Absent(builder, types[0]));
   if (is_partial && !join) values = JoinByRegion(builder, inserted, division.partial);
 

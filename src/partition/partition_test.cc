@@ -74,8 +74,9 @@ class PartitionTest : public ::testing::Test {
   }
 
   void Permute(IntRows pairs, int64_t channel) {
-    Result(builder_.AddOne(OpKind::kCollectivePermute, {Parameter({1})}, F32({1}),
-                           {{ir::attr::kChannelId, channel}, {ir::attr::kSourceTargetPairs, std::move(pairs)}}));
+    Result(builder_.AddOne(
+        OpKind::kCollectivePermute, {Parameter({1})}, F32({1}),
+        {{ir::attr::kChannelId, channel}, {ir::attr::kSourceTargetPairs, std::move(pairs)}}));
   }
 
   // Doubles each shard.

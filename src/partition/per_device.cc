@@ -60,8 +60,7 @@ class Mover {
     if (!ir::IsCollective(op.kind)) return std::nullopt;
 
     KEEL_RETURN_IF_ERROR(ResolveGroups(op, builder.devices()));
-    if (op.kind == OpKind::kCollectivePermute &&
-        op.Get(ir::attr::kSourceTargetPairs).empty()) {
+    if (op.kind == OpKind::kCollectivePermute && op.Get(ir::attr::kSourceTargetPairs).empty()) {
       return ir::Values{builder.Zeros(op.type())};
     }
     if (!IsIdentity(op, builder.devices())) return std::nullopt;

@@ -16,8 +16,8 @@ ir::FactorRule WholeRule(const ir::Op& op) {
 
 ir::FactorRule CollectiveRule(const ir::Op& op) {
   ir::Ints whole;
-  for (const auto name :
-       {ir::attr::kAllGatherDim, ir::attr::kScatterDimension, ir::attr::kSplitDimension, ir::attr::kConcatDimension}) {
+  for (const auto name : {ir::attr::kAllGatherDim, ir::attr::kScatterDimension,
+                          ir::attr::kSplitDimension, ir::attr::kConcatDimension}) {
     if (op.Find(name) != nullptr) whole.push_back(op.Get(name));
   }
   ir::FactorRule rule = WholeRule(op);

@@ -190,7 +190,8 @@ Value* ShardBuilder::Collective(OpKind kind, Value* x, const Type& type, ir::Int
                                 ir::Attributes attributes, std::optional<OpKind> combiner) {
   if (type.elements() == 0) return Zeros(type);
   const bool has_pairs = kind == OpKind::kCollectivePermute;
-  attributes.push_back({has_pairs ? ir::attr::kSourceTargetPairs : ir::attr::kReplicaGroups, std::move(groups)});
+  attributes.push_back(
+      {has_pairs ? ir::attr::kSourceTargetPairs : ir::attr::kReplicaGroups, std::move(groups)});
   attributes.push_back({ir::attr::kChannelId, int64_t{1}});
   if (combiner || kind == OpKind::kAllGather) {
     attributes.push_back({ir::attr::kUseGlobalDeviceIds, int64_t{1}});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "partition/reshard.h"
 
 namespace keel::partition {
 namespace {
@@ -14,11 +15,11 @@ constexpr int64_t kMaxPermutes = 8;
 
 }  // namespace
 
-std::optional<Shift> Shift::Plan(const Reads& reads, int64_t size, int64_t count) {
+std::optional<Shift> Shift::Plan(const Reads& reads, int64_t size, int64_t count, int64_t shard) {
   Shift shift;
   shift.reads_ = reads;
   shift.count_ = count;
-  const int64_t shard = shift.shard_ = CeilDiv(size, count);
+  shift.shard_ = shard = shard > 0 ? shard : CeilDiv(size, count);
   shift.rounds_.push_back({.width = shard});
   for (int64_t target = 0; target < count; ++target) {
     const int64_t first = reads.start + (target * reads.step);
@@ -56,6 +57,11 @@ int64_t Shift::received() const {
   int64_t total = -shard_;
   for (const Round& round : rounds_) total += round.width;
   return total;
+}
+
+double Shift::Cost(ir::Type whole, int64_t dim) const {
+  whole.dims[dim] = received();
+  return (static_cast<double>(permutes()) * kMeetingBytes) + static_cast<double>(whole.bytes());
 }
 
 Value* Shift::Apply(ShardBuilder& builder, Value* x, int dim, const Axes& axes,

@@ -21,11 +21,17 @@ class Shift {
   };
 
   // For a dimension of `size` in `count` shards. None if it would take too many permutes.
-  static std::optional<Shift> Plan(const Reads& reads, int64_t size, int64_t count);
+  // Shards are as long as a placement makes them, unless `shard` says otherwise.
+  static std::optional<Shift> Plan(const Reads& reads, int64_t size, int64_t count,
+                                   int64_t shard = 0);
 
+  int64_t length() const { return reads_.length; }
   int64_t permutes() const { return std::ssize(rounds_) - 1; }
   // The most that one device receives, as a length along the dimension.
   int64_t received() const;
+
+  // Like ReshardCost, for that dimension of a tensor.
+  double Cost(ir::Type whole, int64_t dim) const;
 
   // What this device reads of `x`, laid over `background`, which shows where the tensor has
   // nothing.

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "ir/op_def.h"
 #include "partition/division.h"
+#include "partition/fft.h"
 #include "partition/groups.h"
 #include "partition/local_op.h"
 #include "partition/per_device.h"
@@ -124,6 +125,16 @@ class Splitter {
     for (const Value* operand : op.operands) present.push_back(table.PlacementOf(operand));
     for (const Value& result : op.results) wanted.push_back(&propagation_.Of(&result));
     const Division division = Divide(op, RuleOf(op, within_manual_), present, wanted);
+    if (op.kind == OpKind::kFft && present[0] != nullptr &&
+        division.operands[0].shards() < present[0]->shards() &&
+        CanTransformInTurns(op, *present[0])) {
+      const Placement from = *present[0];
+      const Placement to = {wanted[0]->dims};
+      const Shard made =
+          TransformInTurns(table.builder(), op, {table.Fetch(op.operands[0], from), from});
+      table.Define(op.result(), {Reshard(table.builder(), op.type(), made, to), to});
+      return absl::OkStatus();
+    }
     ir::Values operands;
     for (size_t i = 0; i < op.operands.size(); ++i) {
       operands.push_back(FetchOperand(op, i, division.operands[i], table));
@@ -135,7 +146,8 @@ class Splitter {
   }
 
   absl::Status SplitCustomCall(ir::Op& op, ShardTable& table) {
-    const bool per_shard = op.results.empty() && op.Get(ir::attr::kCallTargetName) == kPerShardCallback;
+    const bool per_shard =
+        op.results.empty() && op.Get(ir::attr::kCallTargetName) == kPerShardCallback;
     std::optional<int> owner;
     const auto* shardings = std::get_if<std::vector<ir::Sharding>>(op.Find(ir::attr::kSharding));
     if (shardings != nullptr && !shardings->empty() && !within_manual_) {
