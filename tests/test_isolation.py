@@ -236,10 +236,11 @@ def test_the_channel_has_no_name():
 @isolated(keel.library_path)
 def test_crashes_leave_nothing_behind():
     def crash():
-        finished()
-        child = the_child()
-        os.kill(child, signal.SIGKILL)
+        held = finished()
+        os.kill(the_child(), signal.SIGKILL)
         wait_until(lambda: not children())
+        with fails("SIGKILL"):  # Only now is the parent sure to know.
+            double(held).block_until_ready()
         finished()
 
     def usage():

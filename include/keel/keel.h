@@ -107,6 +107,13 @@ class Executable {
   // The client's device that each list of arguments must be on.
   const std::vector<int>& devices() const { return devices_; }
 
+  // The plugin's account of what it has compiled, in one of PJRT's formats. Empty if it gives none.
+  struct Program {
+    std::string format;
+    std::string code;
+  };
+  Program Optimized() const;
+
  private:
   friend class Client;
   Executable() = default;

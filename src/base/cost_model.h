@@ -22,6 +22,7 @@ inline constexpr double kWorthUnrolling = 4000;
 
 // Memory, for a byte.
 inline constexpr double kCopyByte = 0.0625;
+inline constexpr double kStreamByte = 0.04;  // Read or written by a kernel, beyond the first cache.
 inline constexpr double kTransposeByte = 0.1;
 inline constexpr double kTransferByte = 0.125;  // Into pages that may be fresh.
 
@@ -38,6 +39,21 @@ inline constexpr double kMergeKey = 2;
 inline constexpr double kCallComparator = 15;
 inline constexpr double kUntangleSpectrum = 1;
 inline constexpr double kComplexPass = 3;
+// A line of a transform, for each element and lane. Twice that where it has twiddles between
+// passes.
+inline constexpr double kTransformLane = 2;
+// Finding a tile of a transpose.
+inline constexpr double kStartOfTile = 20;
+// Top-k scans a row against a threshold, and keeps a heap of the best.
+inline constexpr double kStartOfTopK = 300;
+inline constexpr double kScanByte = 0.05;
+inline constexpr double kKeepBest = 40;
+// Convolutions that are no products: for a pixel, for each of its taps, and for each tap's bytes.
+inline constexpr double kDepthwisePixel = 5;
+inline constexpr double kDepthwiseTap = 0.5;
+inline constexpr double kStartOfFilter = 50;
+inline constexpr double kFilterPixel = 0.2;
+inline constexpr double kFilterByte = 0.015;
 // Nothing is known of an FFI handler.
 inline constexpr int64_t kHandler = 100'000;
 
@@ -76,7 +92,9 @@ inline constexpr std::chrono::nanoseconds kStayOnHostThread{kWakeWorker};
 inline constexpr int64_t kLlvmModule = 800'000;
 inline constexpr int64_t kLlvmInstruction = 35'000;
 inline constexpr int64_t kQuickSlowdown = 3;  // A factor.
-// Optimising happens within a launch, which must stay easy to cancel.
+// A factor: another thread's time is cheaper than that of the launch.
+inline constexpr int64_t kBackgroundEagerness = 4;
+// A launch or a shutdown may have to wait for an optimisation.
 inline constexpr int64_t kLongestOptimization = 60'000'000;
 // So that a kernel that is tiny but always called is optimised in the end.
 inline constexpr int64_t kLeastRun = 1000;

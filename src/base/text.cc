@@ -34,15 +34,6 @@ std::string Printable(std::string_view text) {
   return result;
 }
 
-std::string JsonString(std::string_view text) {
-  std::string result = "\"";
-  for (const char letter : Printable(text)) {
-    if (letter == '"' || letter == '\\') result += '\\';
-    result += letter;
-  }
-  return result + '"';
-}
-
 std::string HtmlText(std::string_view text) {
   std::string result;
   for (const char letter : Printable(text)) {

@@ -8,8 +8,6 @@ namespace keel {
 
 // With U+FFFD for each byte that is not UTF-8, and for control characters.
 std::string Printable(std::string_view text);
-// With its quotes.
-std::string JsonString(std::string_view text);
 // For an element's text or a quoted attribute.
 std::string HtmlText(std::string_view text);
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/checks.h"
@@ -23,24 +23,21 @@ absl::StatusOr<int> Check(const CommandLine& line) {
   if (start.verdict != Outcome::Verdict::kPass) return FailedPrecondition(start.detail);
 
   size_t passed = 0;
-  std::vector<std::string> items;
+  Json items = Json::array();
   for (const PluginCheck& check : PluginChecks()) {
     KEEL_ASSIGN(const Outcome outcome, RunIsolated([&] { check.run(options); }, line.timeout));
     const char* verdict =
         std::array{"pass", "fail", "crash", "hang"}[static_cast<size_t>(outcome.verdict)];
     passed += outcome.verdict == Outcome::Verdict::kPass ? 1 : 0;
-    items.push_back(Cat(R"({"name":")", check.name, R"(","result":")", verdict, R"(","detail":)",
-                        JsonString(outcome.detail), "}"));
+    items.push_back({{"name", check.name}, {"result", verdict}, {"detail", outcome.detail}});
     if (line.json) continue;
     const std::string row =
         absl::StrFormat("%-23s%-7s%s", check.name, verdict, Printable(outcome.detail));
     std::cout << absl::StripTrailingAsciiWhitespace(row) << std::endl;
   }
   const bool all_pass = passed == items.size();
-  std::cout << (line.json ? Cat(R"({"plugin":)", JsonString(line.subject), R"(,"passed":)",
-                                all_pass ? "true" : "false", R"(,"checks":[)",
-                                absl::StrJoin(items, ","), "]}\n")
-                          : Cat(passed, " of ", items.size(), " pass\n"));
+  const Json report = {{"plugin", line.subject}, {"passed", all_pass}, {"checks", items}};
+  std::cout << (line.json ? ToText(report) : Cat(passed, " of ", items.size(), " pass")) << "\n";
   return all_pass ? kSuccess : kFailure;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/command_line.h"
 
+#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -18,15 +19,14 @@ namespace {
 struct Command {
   std::string_view name;
   std::string_view subject;
-  std::string_view options;  // Those that take a value, each followed by a space.
   std::string_view help;
 };
 
 constexpr auto kCommands = std::to_array<Command>({
-    {"info", "", "", R"(keel info
+    {"info", "", R"(keel info
     Shows the versions, the processor, the devices and the settings in force.
 )"},
-    {"run", "PROGRAM", "--input --devices --output --plugin --option ",
+    {"run", "PROGRAM",
      R"(keel run PROGRAM [--input FILE.npy]... [--devices N] [--output DIR]
     Runs StableHLO text or bytecode, with one --input for each argument. Writes result0.npy and
     so on to DIR, or else only lists the results. A program for one device is replicated on N; an
@@ -34,12 +34,12 @@ constexpr auto kCommands = std::to_array<Command>({
     --plugin PATH         another PJRT plugin than Keel's
     --option NAME=VALUE   a create option of the plugin
 )"},
-    {"explain", "PROGRAM", "--devices --html ",
+    {"explain", "PROGRAM",
      R"(keel explain PROGRAM [--devices N] [--html FILE]
     Says whether the program fits KEEL_DEVICE_MEMORY and where its memory goes, without running
     it. Exits with 1 if it does not fit.
 )"},
-    {"check", "PLUGIN", "--option --timeout ",
+    {"check", "PLUGIN",
      R"(keel check PLUGIN [--option NAME=VALUE]... [--timeout TIME]
     Tests whether a PJRT plugin fails safely. Each check has a process of its own, and 20s unless
     TIME says otherwise. Exits with 1 unless all pass.
@@ -70,33 +70,61 @@ absl::Status AddCreateOption(const std::string& text, ClientOptions& client) {
   return absl::OkStatus();
 }
 
-absl::Status SetOption(const std::string& name, const std::string& value, CommandLine& line) {
-  if (name == "--input") line.inputs.push_back(value);
-  if (name == "--output") line.output = value;
-  if (name == "--html") line.page = value;
-  if (name == "--plugin") line.client.plugin = value;
-  if (name == "--option") return AddCreateOption(value, line.client);
-  if (name == "--devices" &&
-      (!absl::SimpleAtoi(value, &line.devices) || line.devices < 1 || line.devices > kMaxDevices)) {
-    return InvalidArgument("--devices takes a number from 1 to ", kMaxDevices, ", not \"", value,
-                           "\"");
+// The values that need more than the parser's conversion.
+struct Texts {
+  std::vector<std::string> options;
+  std::optional<std::string> timeout;
+};
+
+void Declare(CLI::App& app, CommandLine& line, Texts& texts) {
+  app.allow_extras()->require_subcommand(0, 1)->set_help_flag();
+  app.option_defaults()->take_last();
+  for (const Command& each : kCommands) {
+    CLI::App* command = app.add_subcommand(std::string(each.name));
+    if (!each.subject.empty()) command->add_option(std::string(each.subject), line.subject);
   }
-  if (name != "--timeout") return absl::OkStatus();
-  line.timeout = ParseDuration(value).value_or(std::chrono::nanoseconds(0));
-  if (line.timeout.count() > 0 && line.timeout <= kMaxTimeout) return absl::OkStatus();
-  return InvalidArgument("--timeout takes a time such as 500ms, 20s or 5m, not \"", value, "\"");
+  std::vector<CLI::App*> all = app.get_subcommands({});
+  all.push_back(&app);
+  for (CLI::App* each : all) {
+    each->add_flag("-h,--help", line.help);
+    each->add_flag("--version", line.version);
+    each->add_flag("--json", line.json);
+  }
+  const auto add = [&](const char* command, const char* name, auto& value) {
+    return app.get_subcommand(command)->add_option(name, value)->allow_extra_args(false);
+  };
+  add("run", "--input", line.inputs)->take_all();
+  add("run", "--output", line.output);
+  add("run", "--plugin", line.client.plugin);
+  add("explain", "--html", line.page);
+  add("check", "--timeout", texts.timeout);
+  for (const char* command : {"run", "check"}) add(command, "--option", texts.options)->take_all();
+  const auto is_count = [](const std::string& text) {
+    int count = 0;
+    return absl::SimpleAtoi(text, &count) && count >= 1 && count <= kMaxDevices
+               ? ""
+               : Cat("it takes a number from 1 to ", kMaxDevices, ", not \"", text, "\"");
+  };
+  for (const char* command : {"run", "explain"})
+    add(command, "--devices", line.devices)->check(is_count);
 }
 
-absl::Status AddWord(const std::string& word, CommandLine& line) {
-  if (line.command.empty()) {
-    if (FindCommand(word) == nullptr) return InvalidArgument("there is no command \"", word, "\"");
-    line.command = word;
-  } else if (line.subject.empty() && !FindCommand(line.command)->subject.empty()) {
-    line.subject = word;
-  } else {
-    return InvalidArgument("\"", word, "\" is one argument too many");
-  }
-  return absl::OkStatus();
+absl::Status Convert(const Texts& texts, CommandLine& line) {
+  for (const std::string& option : texts.options)
+    KEEL_RETURN_IF_ERROR(AddCreateOption(option, line.client));
+  if (!texts.timeout) return absl::OkStatus();
+  line.timeout = ParseDuration(*texts.timeout).value_or(std::chrono::nanoseconds(0));
+  if (line.timeout.count() > 0 && line.timeout <= kMaxTimeout) return absl::OkStatus();
+  return InvalidArgument("--timeout takes a time such as 500ms, 20s or 5m, not \"", *texts.timeout,
+                         "\"");
+}
+
+absl::Status Unexpected(const std::string& word, const std::string& command) {
+  if (word.starts_with('-'))
+    return InvalidArgument("there is no option ", word.substr(0, word.find('=')),
+                           command.empty() ? "" : " for ", command);
+  return command.empty() ? InvalidArgument("there is no command \"", word, "\"")
+                         : InvalidArgument("\"", word, "\" is one argument too many");
 }
 
 using File = std::unique_ptr<FILE, int (*)(FILE*)>;
@@ -109,30 +137,21 @@ absl::Status FileError(const char* verb, const std::string& path) {
 
 absl::StatusOr<CommandLine> Parse(std::span<const std::string> words) {
   CommandLine line;
-  bool only_words = false;
-  for (size_t i = 0; i < words.size(); ++i) {
-    const std::string& word = words[i];
-    const std::string name = word.substr(0, word.find('='));
-    const Command* command = FindCommand(line.command);
-    if (only_words || !word.starts_with('-') || word == "-") {
-      KEEL_RETURN_IF_ERROR(AddWord(word, line));
-    } else if (word == "--") {
-      only_words = true;
-    } else if (word == "--help" || word == "-h") {
-      line.help = true;
-    } else if (word == "--version" || word == "--json") {
-      (word == "--json" ? line.json : line.version) = true;
-    } else if (command == nullptr || !name.starts_with("--") ||
-               command->options.find(name + " ") == std::string_view::npos) {
-      return InvalidArgument("there is no option ", name, command != nullptr ? " for " : "",
-                             line.command);
-    } else if (name == word && i + 1 == words.size()) {
-      return InvalidArgument(name, " needs a value");
-    } else {
-      KEEL_RETURN_IF_ERROR(
-          SetOption(name, name == word ? words[++i] : word.substr(name.size() + 1), line));
-    }
+  Texts texts;
+  CLI::App app;
+  Declare(app, line, texts);
+  try {
+    app.parse(std::vector(words.rbegin(), words.rend()));
+  } catch (const CLI::ArgumentMismatch& error) {
+    return InvalidArgument("an option needs a value (", error.what(), ")");
+  } catch (const CLI::ParseError& error) {
+    return InvalidArgument(error.what());
   }
+  for (const CLI::App* chosen : app.get_subcommands()) line.command = chosen->get_name();
+  for (const std::string& word : app.remaining(true)) {
+    if (word != "--") return Unexpected(word, line.command);
+  }
+  KEEL_RETURN_IF_ERROR(Convert(texts, line));
   if (line.help || line.version) return line;
   if (line.command.empty()) return InvalidArgument("a command is needed");
   const std::string_view subject = FindCommand(line.command)->subject;

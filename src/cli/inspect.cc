@@ -4,8 +4,7 @@
 #include <iostream>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
+#include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/command_line.h"
@@ -33,32 +32,21 @@ absl::StatusOr<std::string> TakeText(char* text) {
 absl::StatusOr<int> Info(const CommandLine& line) {
   KEEL_ASSIGN(auto* const describe,
               EngineFunction<decltype(KeelDescribeSetup)>("KeelDescribeSetup"));
-  KEEL_ASSIGN(const std::string setup, TakeText(describe()));
-  constexpr std::string_view kError = "error=";
-  if (setup.starts_with(kError))
-    return InvalidArgument(setup.substr(kError.size(), setup.size() - kError.size() - 1));
-  std::vector<std::pair<std::string, std::string>> facts;
-  for (const auto row : absl::StrSplit(setup, '\n', absl::SkipEmpty())) {
-    facts.emplace_back(absl::StrSplit(row, absl::MaxSplits('=', 1)));
+  KEEL_ASSIGN(const std::string answer, TakeText(describe()));
+  const Json setup = Json::parse(answer);
+  if (setup.contains("error")) return InvalidArgument(setup["error"].get<std::string>());
+  Json facts = setup["facts"];
+  facts.update({{"plugin", PluginPath()}, {"delegate", DelegatePath()}});
+  facts.update(setup["settings"]);
+  if (line.json) {
+    std::cout << ToText(facts) << "\n";
+    return kSuccess;
   }
-  const auto first_setting =
-      std::ranges::find_if(facts, [](const auto& fact) { return fact.first.starts_with("KEEL_"); });
-  facts.insert(
-      first_setting,
-      {{"devices", first_setting->second}, {"plugin", PluginPath()}, {"delegate", DelegatePath()}});
-  std::vector<std::string> rows;
-  for (const auto& [name, value] : facts) {
-    const bool is_number = !value.empty() &&
-                           value.find_first_not_of("0123456789") == std::string::npos &&
-                           (value == "0" || value[0] != '0');
-    rows.push_back(line.json
-                       ? Cat(JsonString(name), ":",
-                             value.empty() ? "null"
-                             : is_number   ? value
-                                           : JsonString(value))
-                       : absl::StrFormat("%-24s%s\n", name, value.empty() ? "(unset)" : value));
+  for (const auto& [name, value] : facts.items()) {
+    const std::string shown =
+        value.is_string() ? Printable(value.get<std::string>()) : ToText(value);
+    std::cout << absl::StrFormat("%-24s%s\n", name, value.is_null() ? "(unset)" : shown);
   }
-  std::cout << (line.json ? Cat("{", absl::StrJoin(rows, ","), "}\n") : absl::StrJoin(rows, ""));
   return kSuccess;
 }
 

@@ -1,7 +1,7 @@
 #include <iostream>
 
+#include "base/json.h"
 #include "base/status.h"
-#include "base/text.h"
 #include "cli/command_line.h"
 #include "lifecycle/contain.h"
 
@@ -40,7 +40,7 @@ int Main(const std::vector<std::string>& words) {
   });
   if (status.ok()) return code;
   std::cerr << "keel: " << status.message() << "\n";
-  if (line->json) std::cout << R"({"error":)" << JsonString(Cat(status.message())) << "}\n";
+  if (line->json) std::cout << ToText({{"error", Cat(status.message())}}) << "\n";
   return kFailure;
 }
 

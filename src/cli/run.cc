@@ -4,13 +4,14 @@
 
 #include "abi/element_types.h"
 #include "absl/strings/str_join.h"
+#include "base/arithmetic.h"
+#include "base/json.h"
 #include "base/status.h"
-#include "base/text.h"
 #include "cli/command_line.h"
 #include "cli/npy.h"
 #include "cli/tiles.h"
 #include "import/import.h"
-#include "partition/partition.h"
+#include "import/outline/outline.h"
 
 namespace keel::cli {
 namespace {
@@ -29,27 +30,43 @@ struct Placement {
   }
 };
 
+// With every array whole on each device.
 absl::StatusOr<Placement> PlacementOf(std::string_view program, int devices) {
-  KEEL_ASSIGN(ir::Module module, import::ReadProgram(program));
-  KEEL_ASSIGN(import::CompileOptions options, import::OptionsFor(module, devices));
-  options.may_shard_parameter = options.may_shard_result = {};
-  const std::vector<ir::Type> parameters = TypesOf(ArgumentsOf(module.body));
-  const std::vector<ir::Type> results = TypesOf(module.body.results);
-  KEEL_ASSIGN(const partition::Partitioned local, partition::Partition(std::move(module), options));
-  for (const auto* tilings : {&local.parameters, &local.results}) {
-    if (std::ranges::any_of(*tilings, [](const ir::Tiling& tiling) { return tiling.terms > 1; })) {
-      return Unimplemented("an unreduced argument or result cannot be a .npy file");
-    }
-  }
+  KEEL_ASSIGN(const ir::Module module, import::ReadProgram(program));
+  KEEL_ASSIGN(const import::CompileOptions options, import::OptionsFor(module, devices));
   Placement placement = {{options.replicas, options.partitions}};
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    placement.parameters.push_back(
-        {parameters[i], local.module.body.arguments[i]->type, local.parameters[i]});
-  }
-  for (size_t i = 0; i < results.size(); ++i) {
-    placement.results.push_back({results[i], local.module.body.results[i]->type, local.results[i]});
-  }
+  for (const auto& argument : module.body.arguments)
+    placement.parameters.push_back({argument->type, argument->type});
+  for (const ir::Value* result : module.body.results)
+    placement.results.push_back({result->type, result->type});
   return placement;
+}
+
+absl::Status Divide(std::vector<Sharded>& arrays, const std::vector<ir::Tiling>& tilings,
+                    int partitions) {
+  if (tilings.size() < arrays.size())
+    return Unimplemented("the plugin does not say how it has sharded the program");
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    auto& [whole, shard, tiling] = arrays[i];
+    tiling = tilings[i];
+    if (tiling.terms > 1)
+      return Unimplemented("an unreduced argument or result cannot be a .npy file");
+    if (tiling.devices.empty()) continue;
+    if (std::ssize(tiling.tiles) != whole.rank() ||
+        !std::ranges::is_permutation(tiling.devices, ir::Sequence(partitions)))
+      return Internal("the plugin's sharding of ", whole.ToString(), " does not fit it");
+    for (int d = 0; d < whole.rank(); ++d) shard.dims[d] = CeilDiv(whole.dims[d], tiling.tiles[d]);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DivideAsCompiled(Placement& placement, const Executable& executable) {
+  const int partitions = placement.layout.partitions;
+  if (partitions == 1) return absl::OkStatus();
+  const Executable::Program compiled = executable.Optimized();
+  KEEL_ASSIGN(const import::Tilings tilings, import::ReadTilings(compiled.format, compiled.code));
+  KEEL_RETURN_IF_ERROR(Divide(placement.parameters, tilings.parameters, partitions));
+  return Divide(placement.results, tilings.results, partitions);
 }
 
 absl::StatusOr<NpyArray> ReadInput(const std::string& path, size_t number,
@@ -95,7 +112,7 @@ absl::StatusOr<std::string> Gather(const BuffersByDevice& results, size_t number
   for (int device = 0; device < placement.devices() && !all.empty(); ++device) {
     const std::string part = results[device].at(number).ToHost().bytes;
     if (std::ssize(part) != result.shard.bytes()) {
-      return Unimplemented("the plugin gave result ", number, " another sharding than Keel would");
+      return Internal("the plugin gave result ", number, " another sharding than it said");
     }
     result.Place(part, device % placement.layout.partitions,
                  all.data() + (device / placement.layout.partitions * result.whole.bytes()));
@@ -105,7 +122,8 @@ absl::StatusOr<std::string> Gather(const BuffersByDevice& results, size_t number
 
 absl::Status Report(const BuffersByDevice& results, const Placement& placement,
                     const CommandLine& line) {
-  std::vector<std::string> rows;
+  Json list = Json::array();
+  std::string rows;
   for (size_t i = 0; i < placement.results.size(); ++i) {
     const ir::Type& whole = placement.results[i].whole;
     const ir::Type type = placement.layout.replicas > 1 ? placement.Stacked(whole) : whole;
@@ -115,14 +133,12 @@ absl::Status Report(const BuffersByDevice& results, const Placement& placement,
       KEEL_ASSIGN(const std::string bytes, Gather(results, i, placement));
       KEEL_RETURN_IF_ERROR(WriteFile(path, WriteNpy(type, bytes)));
     }
-    rows.push_back(
-        line.json
-            ? Cat(R"({"type":")", Name(type.element), R"(","shape":)", ir::ToString(type.dims),
-                  R"(,"file":)", path.empty() ? "null" : JsonString(path), "}")
-            : Cat("result ", i, ": ", type.ToString(), path.empty() ? "" : " in ", path, "\n"));
+    list.push_back({{"type", Name(type.element)},
+                    {"shape", std::vector(type.dims.begin(), type.dims.end())},
+                    {"file", path.empty() ? Json() : Json(path)}});
+    rows += Cat("result ", i, ": ", type.ToString(), path.empty() ? "" : " in ", path, "\n");
   }
-  std::cout << (line.json ? Cat(R"({"results":[)", absl::StrJoin(rows, ","), "]}\n")
-                          : absl::StrJoin(rows, ""));
+  std::cout << (line.json ? ToText({{"results", list}}) + "\n" : rows);
   return absl::OkStatus();
 }
 
@@ -130,7 +146,7 @@ absl::Status Report(const BuffersByDevice& results, const Placement& placement,
 
 absl::StatusOr<int> Run(const CommandLine& line) {
   KEEL_ASSIGN(const std::string program, ReadFile(line.subject));
-  const absl::StatusOr<Placement> placement = PlacementOf(program, line.devices);
+  absl::StatusOr<Placement> placement = PlacementOf(program, line.devices);
   if (!placement.ok()) return Annotate(placement.status(), line.subject);
   if (line.inputs.size() != placement->parameters.size()) {
     const auto type = [](std::string* out, const Sharded& each) { *out += each.whole.ToString(); };
@@ -151,6 +167,7 @@ absl::StatusOr<int> Run(const CommandLine& line) {
   if (options.plugin.empty()) options.options.try_emplace("num_devices", placement->devices());
   const Client client(options);
   const Executable executable = client.Compile(program, placement->layout);
+  KEEL_RETURN_IF_ERROR(DivideAsCompiled(*placement, executable));
   KEEL_RETURN_IF_ERROR(Report(executable.Run(PlaceInputs(client, executable, *placement, inputs)),
                               *placement, line));
   return kSuccess;

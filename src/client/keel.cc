@@ -59,6 +59,14 @@ std::vector<std::vector<Buffer>> Executable::Run(
   return results;
 }
 
+Executable::Program Executable::Optimized() const {
+  client::Connection& connection = *Present(object_)->connection;
+  const lifecycle::Lease lease = Require(connection.Enter());
+  auto [format, code] =
+      Require(connection.raw().Optimized(std::get<PJRT_LoadedExecutable*>(object_->handle)));
+  return {std::move(format), std::move(code)};
+}
+
 Client::Client(const ClientOptions& options)
     : connection_(
           std::make_shared<client::Connection>(Require(client::RawClient::Create(options)))) {}

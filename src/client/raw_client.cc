@@ -150,6 +150,16 @@ absl::StatusOr<size_t> RawClient::CountResults(PJRT_LoadedExecutable* executable
   return counted->num_outputs;
 }
 
+absl::StatusOr<abi::OptimizedProgram> RawClient::Optimized(
+    PJRT_LoadedExecutable* executable) const {
+  KEEL_ASSIGN(const auto got,
+              KEEL_CALL(plugin_, LoadedExecutable_GetExecutable, .loaded_executable = executable));
+  const std::optional<abi::OptimizedProgram> program =
+      abi::OptimizedProgramOf(plugin_, got.executable);
+  KEEL_CALL(plugin_, Executable_Destroy, .executable = got.executable).IgnoreError();
+  return program.value_or(abi::OptimizedProgram());
+}
+
 absl::StatusOr<std::vector<int>> RawClient::DevicesOf(PJRT_LoadedExecutable* executable) const {
   KEEL_ASSIGN(const auto listed,
               KEEL_CALL(plugin_, LoadedExecutable_AddressableDevices, .executable = executable));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "abi/plugin.h"
+#include "abi/queries.h"
 #include "keel/keel.h"
 
 namespace keel::client {
@@ -29,6 +30,7 @@ class RawClient {
   absl::StatusOr<PJRT_Buffer*> ToDevice(const Array& array, int device) const;
   absl::StatusOr<Array> ToHost(PJRT_Buffer* buffer) const;
   absl::StatusOr<PJRT_LoadedExecutable*> Compile(std::string_view program, Layout layout) const;
+  absl::StatusOr<abi::OptimizedProgram> Optimized(PJRT_LoadedExecutable* executable) const;
   absl::StatusOr<size_t> CountResults(PJRT_LoadedExecutable* executable) const;
   absl::StatusOr<std::vector<int>> DevicesOf(PJRT_LoadedExecutable* executable) const;
   // Without `options`, with the defaults.

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/cost_model.h"
 #include "base/status.h"
 #include "codegen/llvm/emit_nest.h"
 #include "codegen/tiered_code.h"
 #include "lifecycle/contain.h"
-#include "base/cost_model.h"
 
 namespace keel::codegen {
 namespace {
@@ -65,7 +65,7 @@ class GeneratedKernel final : public runtime::Kernel {
         chunk_nanoseconds_(traits.nanoseconds / traits.chunks) {}
 
   absl::Status Run(const runtime::KernelCall& call, int64_t chunk) const override {
-    code_->Warm(chunk_nanoseconds_);
+    code_->Warm(chunk_nanoseconds_, call.background);
     code_->Run(call.buffers, chunk);
     return absl::OkStatus();
   }
@@ -79,10 +79,11 @@ class GeneratedLoop final : public runtime::NativeLoop {
  public:
   explicit GeneratedLoop(Code code) : code_(std::move(code)) {}
 
-  int32_t Resume(void* const* buffers, int32_t point) const override {
-    const auto next = static_cast<int32_t>(code_->Run(buffers, point));
+  int32_t Resume(const runtime::KernelCall& call, int32_t point) const override {
+    const auto next = static_cast<int32_t>(code_->Run(call.buffers, point));
     // Both tiers have the same points, so a loop can change between them at a pause.
-    code_->Warm(next == kFinished ? cost::kBetweenPauses / 4 : cost::kBetweenPauses);
+    code_->Warm(next == kFinished ? cost::kBetweenPauses / 4 : cost::kBetweenPauses,
+                call.background);
     return next;
   }
 

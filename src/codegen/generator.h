@@ -10,8 +10,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "codegen/nest/loop_nest.h"
 #include "codegen/llvm/native_loop.h"
+#include "codegen/nest/loop_nest.h"
 #include "runtime/plan/kernel.h"
 
 namespace keel::codegen {

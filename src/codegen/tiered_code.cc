@@ -5,18 +5,17 @@
 
 #include "base/clock.h"
 #include "base/code_tier.h"
+#include "base/cost_model.h"
 #include "base/isa.h"
 #include "base/status.h"
 #include "codegen/quick/x86/translate.h"
 #include "lifecycle/contain.h"
-#include "base/cost_model.h"
 
 namespace keel::codegen {
 namespace {
 
-
-// The kernels of a program reach their marks together. Pauses between them spread the wait over
-// many launches.
+// The kernels of a program reach their marks together. With one thread, pauses between them spread
+// the wait over many launches.
 std::atomic<Clock::time_point> next_optimization = Clock::time_point();
 
 int64_t CountInstructions(LLVMValueRef function) {
@@ -45,8 +44,7 @@ absl::Status TieredCode::Compile() {
   const LlvmBuilder llvm;
   source_.emit(llvm);
   LLVMValueRef function = LLVMGetNamedFunction(llvm.module(), kEntryName);
-  const int64_t price =
-      cost::kLlvmModule + (cost::kLlvmInstruction * CountInstructions(function));
+  const int64_t price = cost::kLlvmModule + (cost::kLlvmInstruction * CountInstructions(function));
   const int64_t mark = price / cost::kQuickSlowdown;
   const bool pays = source_.nanoseconds < mark && price <= cost::kLongestOptimization;
   const CodeTier tier = UsableIsa() >= Isa::kAvx2 ? ChosenCodeTier() : CodeTier::kOptimized;
@@ -73,18 +71,28 @@ absl::Status TieredCode::Optimize(const LlvmBuilder& llvm) {
   return absl::OkStatus();
 }
 
-void TieredCode::CountAndOptimize(int64_t nanoseconds) {
-  if ((nanoseconds_to_mark_ -= std::max(nanoseconds, cost::kLeastRun)) > 0) return;
+void TieredCode::CountAndOptimize(int64_t nanoseconds, runtime::Background* background) {
+  const int64_t weight = background != nullptr ? cost::kBackgroundEagerness : 1;
+  if ((nanoseconds_to_mark_ -= weight * std::max(nanoseconds, cost::kLeastRun)) > 0) return;
+  if (background != nullptr) {
+    background->TryStart([code = shared_from_this()] { code->OptimizeOnce(); });
+    return;
+  }
   const Clock::time_point start = Clock::now();
-  if (start < next_optimization.load() || is_final_.exchange(true)) return;
-  // If it fails, the quick code serves on.
+  if (start < next_optimization.load()) return;
+  OptimizeOnce();
+  const Clock::time_point end = Clock::now();
+  next_optimization = end + ((end - start) / 4);
+}
+
+// If it fails, the quick code serves on.
+void TieredCode::OptimizeOnce() {
+  if (is_final_.exchange(true)) return;
   lifecycle::Contain([this] {
     const LlvmBuilder llvm;
     source_.emit(llvm);
     return Optimize(llvm);
   }).IgnoreError();
-  const Clock::time_point end = Clock::now();
-  next_optimization = end + ((end - start) / 4);
 }
 
 // Generated code has no type signature for the sanitizer to find before its first byte.

@@ -5,13 +5,15 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <memory>
 
 #include "absl/status/status.h"
 #include "codegen/llvm/machine_code.h"
+#include "runtime/plan/kernel.h"
 
 namespace keel::codegen {
 
-class TieredCode {
+class TieredCode : public std::enable_shared_from_this<TieredCode> {
  public:
   struct Source {
     std::function<void(const LlvmBuilder&)> emit;
@@ -26,14 +28,15 @@ class TieredCode {
   int64_t bytes() const { return bytes_; }
 
   int64_t Run(void* const* buffers, int64_t number) const;
-  // Counts a run of about this length. The call that brings the total to its mark runs LLVM, while
-  // other threads go on in the quick code.
-  void Warm(int64_t nanoseconds) {
-    if (!is_final_.load(std::memory_order_relaxed)) CountAndOptimize(nanoseconds);
+  // Counts a run of about this length. From the mark on, LLVM runs in the background, or without
+  // one in this call. The quick code serves meanwhile.
+  void Warm(int64_t nanoseconds, runtime::Background* background) {
+    if (!is_final_.load(std::memory_order_relaxed)) CountAndOptimize(nanoseconds, background);
   }
 
  private:
-  void CountAndOptimize(int64_t nanoseconds);
+  void OptimizeOnce();
+  void CountAndOptimize(int64_t nanoseconds, runtime::Background* background);
   absl::Status Optimize(const LlvmBuilder& llvm);
 
   Source source_;

@@ -1,5 +1,5 @@
 keel_layer(compile
-  SOURCES compile.cc dump.cc identity.cc layouts.cc size_limit.cc
+  SOURCES compile.cc dump.cc identity.cc layouts.cc listing.cc size_limit.cc
           emit/duration.cc emit/side_by_side.cc emit/small_loops.cc emit/steps.cc
           fuse/fusibility.cc fuse/fusion.cc fuse/updates.cc
           hoist/hoist.cc hoist/invariants.cc hoist/memoize.cc
@@ -8,13 +8,24 @@ keel_layer(compile
           lower/reduction.cc lower/small_lapack.cc lower/windows.cc
           memory/analysis.cc memory/arena.cc memory/liveness.cc memory/memory_plan.cc
           rewrite/arithmetic.cc rewrite/combiner.cc rewrite/dead_code.cc rewrite/empty.cc
-          rewrite/induction.cc rewrite/movement.cc rewrite/narrow_reads.cc rewrite/ranges.cc
-          rewrite/simplify.cc rewrite/sparse_updates.cc rewrite/transposed_products.cc
-          rewrite/update.cc
+          rewrite/induction.cc rewrite/movement.cc rewrite/narrow_reads.cc rewrite/picks.cc
+          rewrite/ranges.cc rewrite/selection.cc rewrite/simplify.cc rewrite/sparse_updates.cc
+          rewrite/transposed_products.cc rewrite/update.cc
           tile/arrangement.cc tile/build_flow.cc tile/collective_step.cc tile/kernels.cc
           tile/nest_builder.cc tile/nests.cc tile/reduction_nests.cc tile/routines.cc
   USES keel_import keel_runtime
   PRIVATE_USES keel_codegen keel_library keel_partition)
 if(KEEL_BUILD_TESTS)
   target_compile_definitions(keel_compile PRIVATE KEEL_VERIFY_PASSES)
+  keel_layer(random_graphs
+    SOURCES testing/check_graph.cc testing/draft.cc testing/interpreter.cc testing/random_graph.cc
+            testing/random_indexing.cc testing/random_ops.cc testing/reference_ops.cc
+    USES keel_compile)
+endif()
+
+keel_test(compile
+  SOURCES passes_test.cc random_graph_test.cc
+  USES keel_random_graphs keel_report)
+if(KEEL_BUILD_TESTS)
+  target_compile_definitions(compile_test PRIVATE KEEL_CASES="${CMAKE_CURRENT_SOURCE_DIR}/testdata")
 endif()

@@ -8,22 +8,24 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "codegen/target.h"
-#include "compile/tile/build_flow.h"
 #include "compile/emit/duration.h"
-#include "compile/identity.h"
-#include "compile/size_limit.h"
 #include "compile/emit/steps.h"
-#include "compile/rewrite/transposed_products.h"
 #include "compile/fuse/updates.h"
+#include "compile/hoist/hoist.h"
+#include "compile/identity.h"
+#include "compile/listing.h"
+#include "compile/lower/lower.h"
+#include "compile/rewrite/dead_code.h"
+#include "compile/rewrite/narrow_reads.h"
+#include "compile/rewrite/picks.h"
+#include "compile/rewrite/simplify.h"
+#include "compile/rewrite/sparse_updates.h"
+#include "compile/rewrite/transposed_products.h"
+#include "compile/size_limit.h"
+#include "compile/tile/build_flow.h"
 #include "ir/op_def.h"
 #include "ir/printer.h"
 #include "partition/partition.h"
-#include "compile/rewrite/simplify.h"
-#include "compile/rewrite/sparse_updates.h"
-#include "compile/rewrite/dead_code.h"
-#include "compile/rewrite/narrow_reads.h"
-#include "compile/lower/lower.h"
-#include "compile/hoist/hoist.h"
 
 namespace keel::compile {
 namespace {
@@ -118,6 +120,8 @@ absl::Status RewriteAndLower(ir::Block& program, Dump& dump) {
   RemoveDeadCode(program);
   dump.After("dead-code", program);
   NarrowReads(program);
+  PushPicks(program);
+  RemoveDeadCode(program);
   dump.After("narrow-reads", program);
   Lower(program);
   RemoveDeadCode(program);
@@ -159,8 +163,12 @@ absl::StatusOr<std::unique_ptr<Placed>> Place(ir::Block lowered, int64_t allowan
   for (const auto& argument : program.arguments) {
     if (!parameters[argument->index].donated_to) read_only.insert(argument.get());
   }
-  KEEL_ASSIGN(placed->flow, BuildFlow(program, parameters, Fuse(program, read_only), generator));
+  const Fusion fusion = Fuse(program, read_only);
+  if (dump.is_on()) dump.Write("fuse", List(program, fusion));
+  KEEL_ASSIGN(placed->flow, BuildFlow(program, parameters, fusion, generator));
+  if (dump.is_on()) dump.Write("tile", List(placed->flow));
   placed->memory = std::make_unique<MemoryPlan>(placed->flow);
+  if (dump.is_on()) dump.Write("memory", List(placed->flow, placed->memory.get()));
   return placed;
 }
 
@@ -173,7 +181,8 @@ absl::StatusOr<std::unique_ptr<Placed>> PlaceWithin(int64_t budget, ir::Module m
   bool has_loops = false;
   ForEachOp(module.body, [&](const ir::Op& op) { has_loops |= op.kind == ir::OpKind::kWhile; });
   if (has_loops) {
-    for (const auto& [allowance, limit] : {std::pair(budget / 2, budget / 2), {budget / 256, budget}}) {
+    for (const auto& [allowance, limit] :
+         {std::pair(budget / 2, budget / 2), {budget / 256, budget}}) {
       KEEL_ASSIGN(auto placed, Place(Clone(module.body), allowance, parameters, generator, dump));
       const bool is_small = placed->hoisted_bytes <= budget / 256;
       if (placed->hoisted_bytes == 0 || placed->NeededBytes() <= (is_small ? budget : limit))
@@ -231,22 +240,20 @@ absl::StatusOr<Program> Compile(ir::Module module, const import::CompileOptions&
   plan.replicas = options.replicas;
   plan.partitions = options.partitions;
   if (environment.has_peers)
-    plan.identity = IdentityOfCollectives(plan) ^ shared ^ Checksum(ir::ToString(options.device_ids));
+    plan.identity =
+        IdentityOfCollectives(plan) ^ shared ^ Checksum(ir::ToString(options.device_ids));
   program.plan = std::make_shared<const runtime::Plan>(std::move(plan));
   return program;
 }
 
-std::vector<std::pair<const char*, std::string>> DescribeTarget() {
+TargetFacts DescribeTarget() {
   const codegen::Target& target = codegen::HostTarget();
   std::vector<std::string> features;
   for (const auto feature : absl::StrSplit(target.features, ',')) {
     if (absl::StartsWith(feature, "+")) features.emplace_back(feature.substr(1));
   }
   std::ranges::sort(features);
-  return {{"llvm", codegen::LlvmVersion()},
-          {"cpu", target.cpu},
-          {"cpu_features", absl::StrJoin(features, " ")},
-          {"vector_bits", Cat(target.vector_bits)}};
+  return {codegen::LlvmVersion(), target.cpu, absl::StrJoin(features, " "), target.vector_bits};
 }
 
 absl::StatusOr<Analysis> Analyze(ir::Module module, const import::CompileOptions& options,
@@ -254,7 +261,8 @@ absl::StatusOr<Analysis> Analyze(ir::Module module, const import::CompileOptions
   const std::string name = module.name;
   const Layouts layouts = LayoutsOf(module);
   Dump nowhere("", name);
-  KEEL_ASSIGN(partition::Partitioned local, ForOneDevice(std::move(module), layouts, options, nowhere));
+  KEEL_ASSIGN(partition::Partitioned local,
+              ForOneDevice(std::move(module), layouts, options, nowhere));
   const std::vector<runtime::Parameter> parameters = ParametersOf(local.module);
   const std::vector<ir::ParameterInfo> infos = local.module.parameters;
   codegen::Generator never_finished;

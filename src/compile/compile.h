@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compile/memory/analysis.h"
+#include "compile/dump.h"
 #include "compile/layouts.h"
+#include "compile/memory/analysis.h"
 #include "import/compile_options.h"
 #include "ir/graph.h"
 #include "runtime/plan/plan.h"
-#include "compile/dump.h"
 
 namespace keel::compile {
 
@@ -32,7 +32,9 @@ struct Program {
 
 // What a plan depends on besides the program.
 struct Environment {
-  ParallelFor parallel_for;
+  ParallelFor parallel_for = [](int64_t count, const std::function<void(int64_t)>& task) {
+    for (int64_t i = 0; i < count; ++i) task(i);
+  };
   int64_t device_bytes = 0;  // What one device may use, when all of the program's use as much.
   bool has_peers = false;    // In a job of several processes, the plan gets an identity.
 };
@@ -42,10 +44,17 @@ struct Environment {
 absl::StatusOr<Program> Compile(ir::Module module, const import::CompileOptions& options,
                                 const Environment& environment, Dump& dump);
 
-// The processor that code is generated for, and the generator, as names and values.
-std::vector<std::pair<const char*, std::string>> DescribeTarget();
+// The processor that code is generated for, and the generator.
+struct TargetFacts {
+  std::string llvm;
+  std::string cpu;
+  std::string features;
+  int vector_bits = 0;
+};
+TargetFacts DescribeTarget();
 
 // Plans the program as Compile does, but generates no code.
-absl::StatusOr<Analysis> Analyze(ir::Module module, const import::CompileOptions& options, int64_t device_bytes);
+absl::StatusOr<Analysis> Analyze(ir::Module module, const import::CompileOptions& options,
+                                 int64_t device_bytes);
 
 }  // namespace keel::compile

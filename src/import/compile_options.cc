@@ -4,17 +4,17 @@
 
 #include "base/arithmetic.h"
 #include "import/limits.h"
-#include "import/wire.h"
 #include "import/refusal.h"
+#include "import/wire.h"
 #include "proto/xla.h"
 
 namespace keel::import {
 namespace {
 
+using protozero::pbf_reader;
 using wire::Append;
 using wire::Message;
 using wire::Number;
-using protozero::pbf_reader;
 
 // Protobuf cannot tell 0 from a count that was left out.
 void SetCounts(int64_t replicas, int64_t partitions, CompileOptions& options) {
@@ -39,9 +39,11 @@ void ReadAssignment(pbf_reader message, CompileOptions& options) {
       replicas = Number(message);
     } else if (message.tag() == proto::assignment::kPartitions) {
       partitions = Number(message);
-    } else if (message.tag() == proto::assignment::kColumns && std::ssize(ends) <= kMaxProgramDevices) {
+    } else if (message.tag() == proto::assignment::kColumns &&
+               std::ssize(ends) <= kMaxProgramDevices) {
       pbf_reader devices = Message(message);
-      while (devices.next(proto::assignment_column::kDeviceIds)) Append(devices, ids, kMaxProgramDevices);
+      while (devices.next(proto::assignment_column::kDeviceIds))
+        Append(devices, ids, kMaxProgramDevices);
       ends.push_back(ids.size());
     } else {
       message.skip();

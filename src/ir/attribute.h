@@ -1,18 +1,18 @@
 // The compile-time parameters of an op. Which ones an op has is stated in its OpDef.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
 #include "ir/literal.h"
 #include "ir/sharding.h"
 #include "ir/type.h"
-#include <array>
-#include <type_traits>
 
 namespace keel::ir {
 

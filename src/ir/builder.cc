@@ -112,8 +112,9 @@ Value* Builder::Unary(OpKind kind, Value* x) { return AddOne(kind, {x}, x->type)
 Value* Builder::Binary(OpKind kind, Value* x, Value* y) { return AddOne(kind, {x, y}, x->type); }
 
 Value* Builder::Compare(Direction direction, Value* x, Value* y) {
-  return AddOne(OpKind::kCompare, {x, y}, x->type.WithElement(ElementType::kBool),
-                {{attr::kCompareType, FloatOrder::kPartial}, {attr::kComparisonDirection, direction}});
+  return AddOne(
+      OpKind::kCompare, {x, y}, x->type.WithElement(ElementType::kBool),
+      {{attr::kCompareType, FloatOrder::kPartial}, {attr::kComparisonDirection, direction}});
 }
 
 Value* Builder::Select(Value* condition, Value* if_true, Value* if_false) {

@@ -25,7 +25,8 @@ size_t HashOfAttributes(const Op& op) {
     if (const auto* number = std::get_if<int64_t>(&value)) hash += absl::HashOf(salt, *number);
     if (const auto* config = std::get_if<Config>(&value)) {
       for (const ConfigEntry& entry : *config) {
-        if (const auto* literal = std::get_if<Literal>(&entry.value)) hash += absl::HashOf(*literal);
+        if (const auto* literal = std::get_if<Literal>(&entry.value))
+          hash += absl::HashOf(*literal);
       }
     }
   }

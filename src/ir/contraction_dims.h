@@ -10,8 +10,8 @@ namespace keel::ir {
 struct DotSide {
   DotSide(const Op& op, int operand)
       : batch(op.Get(operand == 0 ? attr::kLhsBatchingDimensions : attr::kRhsBatchingDimensions)),
-        contracting(
-            op.Get(operand == 0 ? attr::kLhsContractingDimensions : attr::kRhsContractingDimensions)),
+        contracting(op.Get(operand == 0 ? attr::kLhsContractingDimensions
+                                        : attr::kRhsContractingDimensions)),
         free(Complement(op.operand_type(operand).rank(), Join(batch, contracting))) {}
 
   Ints batch;
@@ -27,7 +27,8 @@ struct ConvolutionDims {
         kernel(Join(op.Get(attr::kKernelSpatialDimensions),
                     Ints{op.Get(attr::kKernelInputFeatureDimension),
                          op.Get(attr::kKernelOutputFeatureDimension)})),
-        output(Join(Ints{op.Get(attr::kOutputBatchDimension)}, op.Get(attr::kOutputSpatialDimensions),
+        output(Join(Ints{op.Get(attr::kOutputBatchDimension)},
+                    op.Get(attr::kOutputSpatialDimensions),
                     Ints{op.Get(attr::kOutputFeatureDimension)})) {}
 
   Ints input;   // Batch, space, feature.

@@ -1,9 +1,10 @@
 #include "ir/graph.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_set.h"
 #include "base/status.h"
 #include "ir/op_def.h"
-#include <algorithm>
 
 namespace keel::ir {
 namespace {

@@ -125,6 +125,10 @@ const Literal* AsSplat(const Value* value);
 inline bool IsResultOf(const Value* value, OpKind kind) {
   return value->op != nullptr && value->op->kind == kind;
 }
+// The value whose memory this one shares: a reshape moves nothing.
+inline const Value* Underlying(const Value* value) {
+  return IsResultOf(value, OpKind::kReshape) ? value->op->operands[0] : value;
+}
 std::vector<Type> TypesOf(ValueSpan values);
 std::vector<Type> ResultTypes(const Op& op);
 Values ResultsOf(Op& op);

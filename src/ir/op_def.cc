@@ -1,9 +1,9 @@
 #include "ir/op_def.h"
 
+#include <algorithm>
 #include <array>
 
 #include "ir/ops/parts.h"
-#include <algorithm>
 
 namespace keel::ir {
 namespace {
@@ -13,9 +13,9 @@ using Table = std::array<const OpDef*, kOpKindCount>;
 const Table& AllOps() {
   static const Table table = [] {
     Table all = {};
-    for (const auto family :
-         {ArithmeticOps(), TranscendentalOps(), ConversionOps(), MovementOps(), IndexingOps(),
-          ReductionOps(), OrderingOps(), ContractionOps(), SmallMatrixOps(), ControlOps(), DistributionOps()}) {
+    for (const auto family : {ArithmeticOps(), TranscendentalOps(), ConversionOps(), MovementOps(),
+                              IndexingOps(), ReductionOps(), OrderingOps(), ContractionOps(),
+                              SmallMatrixOps(), ControlOps(), DistributionOps()}) {
       for (const OpDef& def : family) all[static_cast<size_t>(def.kind)] = &def;
     }
     for (const OpDef* def : all) KEEL_CHECK(def != nullptr);

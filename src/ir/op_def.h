@@ -47,7 +47,7 @@ struct OpDef {
   Cost cost = Cost::kCheap;
   bool updates = false;  // Overwrites its first operand, unless little of its result is read.
   bool takes_any_arrangement = false;  // A routine that is told its buffers' strides.
-  bool is_own = false;  // Not StableHLO's: only Keel's passes make it.
+  bool is_own = false;                 // Not StableHLO's: only Keel's passes make it.
 
   bool is_elementwise() const { return compute != nullptr; }
   bool is_fusable() const { return compute != nullptr || (expand != nullptr && !updates); }

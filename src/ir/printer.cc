@@ -1,11 +1,12 @@
 #include "ir/printer.h"
 
-#include "absl/container/flat_hash_map.h"
-#include "base/status.h"
-#include "ir/op_def.h"
 #include <bit>
+
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
+#include "base/status.h"
 #include "base/text.h"
+#include "ir/op_def.h"
 
 namespace keel::ir {
 namespace {
@@ -19,7 +20,8 @@ std::string Show(const Literal& literal) {
   if (type == ElementType::kF32)
     return absl::StrFormat("%.9g", std::bit_cast<float>(static_cast<uint32_t>(bits)));
   if (type == ElementType::kF64) return absl::StrFormat("%.17g", std::bit_cast<double>(bits));
-  return Cat("0x", absl::Hex(bits), IsComplex(type) ? Cat("+0x", absl::Hex(literal.Bits(0, 1)), "i") : "");
+  return Cat("0x", absl::Hex(bits),
+             IsComplex(type) ? Cat("+0x", absl::Hex(literal.Bits(0, 1)), "i") : "");
 }
 
 std::string Show(const IntRows& rows) {
@@ -43,6 +45,8 @@ std::string ShowAttribute(const Attribute& attribute) {
 
 class Printer {
  public:
+  explicit Printer(std::function<std::string(const Op&)> remark) : remark_(std::move(remark)) {}
+
   void PrintBlock(const Block& block, const std::string& indent) {
     if (!block.arguments.empty()) Line(indent, "(", Names(ArgumentsOf(block), true), ")");
     for (const auto& op : block.ops) {
@@ -50,6 +54,8 @@ class Printer {
       std::string attributes;
       for (const auto& [name, value] : op->attributes)
         attributes += Cat(" ", name, "=", ShowAttribute(value));
+      if (const std::string remark = remark_ ? remark_(*op) : ""; !remark.empty())
+        attributes += Cat("  # ", remark);
       Line(indent, results, " = ", DefOf(op->kind).name, "(", Names(op->operands), ")", attributes);
       for (const Block& region : op->regions) PrintBlock(region, indent + "    ");
     }
@@ -76,12 +82,13 @@ class Printer {
 
   absl::flat_hash_map<const Value*, size_t> numbers_;
   std::string text_;
+  std::function<std::string(const Op&)> remark_;
 };
 
 }  // namespace
 
-std::string Print(const Block& block) {
-  Printer printer;
+std::string Print(const Block& block, const std::function<std::string(const Op&)>& remark) {
+  Printer printer(remark);
   printer.PrintBlock(block, "");
   return printer.Take();
 }

@@ -1,8 +1,9 @@
 #include "ir/verifier.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_set.h"
 #include "ir/ops/parts.h"
-#include <algorithm>
 
 namespace keel::ir {
 namespace {
@@ -34,8 +35,8 @@ absl::Status CheckOp(const Op& op) {
   for (const Value& result : op.results) KEEL_RETURN_IF_ERROR(CheckShape(result.type));
   for (const AttributeSpec& spec : def.attributes) {
     const Attribute* attribute = op.Find(spec);
-    KEEL_REQUIRE(attribute != nullptr && attribute->index() == spec.kind,
-                 "the attribute ", spec.name, " is missing or of the wrong kind");
+    KEEL_REQUIRE(attribute != nullptr && attribute->index() == spec.kind, "the attribute ",
+                 spec.name, " is missing or of the wrong kind");
   }
   for (const auto& [name, value] : op.attributes) {
     KEEL_REQUIRE(name == attr::kSharding.name ||

@@ -36,5 +36,5 @@ keel_test(library
           ffi/custom_call_test.cc
           fft/fft_test.cc
           matmul/matmul_test.cc
-          sort/sort_test.cc
+          small/small_matrices_test.cc sort/sort_test.cc
   USES keel_library ffi_headers)

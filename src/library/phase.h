@@ -9,14 +9,13 @@
 
 #include "absl/status/status.h"
 #include "base/arithmetic.h"
-#include "runtime/plan/kernel.h"
 #include "base/cost_model.h"
+#include "runtime/plan/kernel.h"
 
 namespace keel::library {
 
 using Phase = std::shared_ptr<const runtime::Kernel>;
 using runtime::KernelCall;
-
 
 // `run(call, chunk)` cannot fail.
 template <typename Function>

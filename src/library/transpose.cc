@@ -5,10 +5,11 @@
 #include <cstring>
 #include <vector>
 
+#include "base/cost_model.h"
 #include "base/units.h"
+#include "ir/strided_copy.h"
 #include "library/phase.h"
 #include "library/simd/kernels.h"
-#include "base/cost_model.h"
 
 namespace keel::library {
 namespace {
@@ -18,44 +19,21 @@ constexpr int64_t kTileBytes = 16 * kKiB;
 constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kMaxVectorisedBytes = 16;
 
-// Strides are in bytes.
-struct Axis {
-  int64_t size = 1;
-  int64_t source_stride = 0;
-  int64_t target_stride = 0;
-};
-
 // A batch of matrices to transpose, whose entries are the runs of bytes that stay together.
 struct Matrices {
-  std::vector<Axis> batch;
-  Axis rows;     // Contiguous in the target.
-  Axis columns;  // Contiguous in the source.
+  ir::CopyAxes batch;
+  ir::CopyAxis rows;     // Contiguous in the target.
+  ir::CopyAxis columns;  // Contiguous in the source.
   int64_t entry_bytes = 0;
 };
 
-// In the output's order, without axes of size 1, and with neighbours that stay together merged.
-std::vector<Axis> MergedAxes(const ir::Type& input, ir::IntSpan permutation) {
-  const int64_t bytes = ir::ByteWidth(input.element);
-  const ir::Ints source_strides = ir::RowMajorStrides(input.dims);
-  const ir::Ints target_strides = ir::RowMajorStrides(ir::Pick(input.dims, permutation));
-  std::vector<Axis> axes;
-  for (int d = 0; d < input.rank(); ++d) {
-    Axis axis = {input.dims[permutation[d]], source_strides[permutation[d]] * bytes,
-                 target_strides[d] * bytes};
-    if (axis.size == 1) continue;
-    if (!axes.empty() && axes.back().source_stride == axis.size * axis.source_stride) {
-      axis.size *= axes.back().size;
-      axes.pop_back();
-    }
-    axes.push_back(axis);
-  }
-  return axes;
-}
-
 Matrices AsMatrices(const ir::Type& input, ir::IntSpan permutation) {
-  Matrices matrices = {.batch = MergedAxes(input, permutation),
-                       .entry_bytes = ir::ByteWidth(input.element)};
-  std::vector<Axis>& axes = matrices.batch;
+  const ir::Type output = input.WithDims(ir::Pick(input.dims, permutation));
+  Matrices matrices = {
+      .batch = ir::MergedAxes(output.dims, ir::Pick(DenseByteStrides(input), permutation),
+                              DenseByteStrides(output)),
+      .entry_bytes = ir::ByteWidth(input.element)};
+  ir::CopyAxes& axes = matrices.batch;
   if (!axes.empty() && axes.back().source_stride == matrices.entry_bytes) {
     matrices.entry_bytes *= axes.back().size;
     axes.pop_back();
@@ -63,7 +41,7 @@ Matrices AsMatrices(const ir::Type& input, ir::IntSpan permutation) {
   if (axes.empty()) return matrices;
   matrices.rows = axes.back();
   axes.pop_back();
-  const auto columns = std::ranges::find(axes, matrices.entry_bytes, &Axis::source_stride);
+  const auto* columns = std::ranges::find(axes, matrices.entry_bytes, &ir::CopyAxis::source_stride);
   matrices.columns = *columns;
   axes.erase(columns);
   return matrices;
@@ -112,12 +90,8 @@ void TransposeTile(const Matrices& m, int64_t matrix, Range rows, Range columns,
   if (entry_bytes <= kMaxVectorisedBytes && std::has_single_bit(entry_bytes)) {
     return TransposeInRegisters(m, source, rows.size(), columns.size(), target, call.scratch);
   }
-  for (int64_t j = 0; j < columns.size(); ++j) {
-    for (int64_t i = 0; i < rows.size(); ++i) {
-      std::memcpy(target + (j * m.columns.target_stride) + (i * m.entry_bytes),
-                  source + (i * m.rows.source_stride) + (j * m.entry_bytes), bytes.size());
-    }
-  }
+  CopyPlane(source, target, ir::CopyAxis{columns.size(), m.entry_bytes, m.columns.target_stride},
+            {rows.size(), m.rows.source_stride, m.entry_bytes}, bytes.size());
 }
 
 }  // namespace
@@ -133,7 +107,7 @@ Routine Transpose(const ir::Type& input, ir::IntSpan permutation) {
   const int64_t matrices = input.bytes() / (m.rows.size * m.columns.size * m.entry_bytes);
   const int64_t tile_count = matrices * rows.count() * columns.count() * bytes.count();
   const double nanoseconds = (static_cast<double>(input.bytes()) * cost::kTransposeByte) +
-                             (20 * static_cast<double>(tile_count));
+                             (cost::kStartOfTile * static_cast<double>(tile_count));
   const Cut tiles = Cut::IntoChunks(tile_count, nanoseconds / static_cast<double>(tile_count));
   const auto run = [=](const KernelCall& call, int64_t chunk) {
     const Range range = tiles[chunk];

@@ -237,4 +237,12 @@ void NoteActivity() {
   if (watcher.exchange(Watcher::kActivitySeen) == Watcher::kAsleep) WakeWatcher();
 }
 
+bool InterruptibleCall::Interrupted() const {
+  return (InterruptCount() != count_at_start_ || HoldsInterrupt()) && OnMainThread();
+}
+
+bool InterruptibleCall::AboutToUnwind() const { return Interrupted() && !HoldsInterrupt(); }
+
+bool WillKeepResults() { return !(JustInterrupted() && OnMainThread()) || HoldsInterrupt(); }
+
 }  // namespace keel::lifecycle

@@ -49,6 +49,25 @@ class DonatingCall {
   bool active_;
 };
 
+// What a call that may have to wait needs to know of Ctrl-C.
+class InterruptibleCall {
+ public:
+  explicit InterruptibleCall(bool donates) : donating_(donates) {}
+
+  int64_t count_at_start() const { return count_at_start_; }
+  // Whether one has come for this thread, held or not.
+  bool Interrupted() const;
+  bool AboutToUnwind() const;
+
+ private:
+  const int64_t count_at_start_ = InterruptCount();
+  const DonatingCall donating_;
+};
+
+// False if the caller is about to lose a call's results to an exception, and so needs its
+// arguments.
+bool WillKeepResults();
+
 // Whether a Ctrl-C has come that the interpreter does not know of yet.
 bool HoldsInterrupt();
 // For the thread that acts on interrupts, to be called often while one is held.

@@ -43,7 +43,7 @@ inline constexpr int kHostMemorySpace = 5;
 }
 namespace sharding {
 enum : uint8_t { kType = 1, kTiles = 3, kDevices = 4, kTupleShardings = 5, kLastIsReplicated = 6,
-                 kLastKinds = 8 };
+                 kLastKinds = 8, kIotaDims = 9, kIotaOrder = 10 };
 enum Type : uint8_t { kReplicated = 0, kTuple = 2, kTiled = 3, kUnreduced = 6 };
 }
 // clang-format on

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/arithmetic.h"
+#include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -87,16 +88,19 @@ std::string AsText(const Table& table) {
   return text;
 }
 
-std::string JsonOfSteps(const Analysis& analysis, bool collectives) {
-  std::vector<std::string> items;
+Json JsonOfSteps(const Analysis& analysis, bool collectives) {
+  Json items = Json::array();
   for (size_t i = 0; i < analysis.steps.size(); ++i) {
     const Analysis::Step& step = analysis.steps[i];
     if (IsCollective(step) != collectives) continue;
-    items.push_back(Cat(R"({"step":)", i, R"(,"name":)", JsonString(step.name), R"(,"kind":")",
-                        NameOf(step.kind), R"(","bytes":)", step.bytes, R"(,"loops":)", step.loops,
-                        R"(,"source":)", JsonString(Where(step.location)), "}"));
+    items.push_back({{"step", i},
+                     {"name", step.name},
+                     {"kind", NameOf(step.kind)},
+                     {"bytes", step.bytes},
+                     {"loops", step.loops},
+                     {"source", Where(step.location)}});
   }
-  return Cat("[", absl::StrJoin(items, ","), "]");
+  return items;
 }
 
 }  // namespace
@@ -160,21 +164,25 @@ std::string AsText(const Explanation& explanation) {
 
 std::string AsJson(const Explanation& explanation) {
   const Analysis& analysis = explanation.analysis;
-  std::vector<std::string> tensors;
-  for (const Analysis::Tensor& tensor : analysis.live_at_peak) {
-    tensors.push_back(Cat(R"({"type":)", JsonString(tensor.type), R"(,"origin":)",
-                          JsonString(tensor.source), R"(,"bytes":)", tensor.bytes, R"(,"source":)",
-                          JsonString(Where(tensor.location)), "}"));
-  }
-  const std::vector<int64_t> peaks(analysis.devices, explanation.peak_bytes());
-  return Cat(R"({"name":)", JsonString(analysis.name), R"(,"fits":)",
-             explanation.fits() ? "true" : "false", R"(,"verdict":)",
-             JsonString(Verdict(explanation)), R"(,"peak_bytes":[)", absl::StrJoin(peaks, ","),
-             R"(],"limit_bytes":)", explanation.device_limit_bytes, R"(,"argument_bytes":)",
-             analysis.argument_bytes, R"(,"result_bytes":)", analysis.output_bytes,
-             R"(,"temporary_bytes":)", analysis.temporary_bytes, R"(,"live_at_peak":[)",
-             absl::StrJoin(tensors, ","), R"(],"kernels":)", JsonOfSteps(analysis, false),
-             R"(,"collectives":)", JsonOfSteps(analysis, true), "}\n");
+  Json tensors = Json::array();
+  for (const Analysis::Tensor& tensor : analysis.live_at_peak)
+    tensors.push_back({{"type", tensor.type},
+                       {"origin", tensor.source},
+                       {"bytes", tensor.bytes},
+                       {"source", Where(tensor.location)}});
+  const Json facts = {
+      {"name", analysis.name},
+      {"fits", explanation.fits()},
+      {"verdict", Verdict(explanation)},
+      {"peak_bytes", std::vector<int64_t>(analysis.devices, explanation.peak_bytes())},
+      {"limit_bytes", explanation.device_limit_bytes},
+      {"argument_bytes", analysis.argument_bytes},
+      {"result_bytes", analysis.output_bytes},
+      {"temporary_bytes", analysis.temporary_bytes},
+      {"live_at_peak", tensors},
+      {"kernels", JsonOfSteps(analysis, false)},
+      {"collectives", JsonOfSteps(analysis, true)}};
+  return ToText(facts) + "\n";
 }
 
 }  // namespace keel::report

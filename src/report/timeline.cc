@@ -7,6 +7,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "absl/strings/str_format.h"
+#include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "proto/xplane.h"
@@ -99,7 +100,8 @@ void WritePlane(protozero::pbf_writer plane, const runtime::Trace& trace) {
   const Timeline timeline(trace);
   std::map<std::string, int64_t> stats;
   const auto write_stat = [&](protozero::pbf_writer& stat, const char* name) {
-    stat.add_int64(proto::xstat::kKind, stats.try_emplace(name, std::ssize(stats) + 1).first->second);
+    stat.add_int64(proto::xstat::kKind,
+                   stats.try_emplace(name, std::ssize(stats) + 1).first->second);
   };
   // Viewers show the planes of GPUs, of TPUs, and those with this prefix.
   plane.add_string(proto::xplane::kName, "/device:CUSTOM:Keel");
@@ -134,14 +136,15 @@ void WritePlane(protozero::pbf_writer plane, const runtime::Trace& trace) {
 
 }  // namespace
 
+// Written as it goes: a tree of a million events would take gigabytes.
 std::string AsChromeTrace(const runtime::Trace& trace) {
   const Timeline timeline(trace);
   std::vector<std::string> heads;
   for (const Label& label : timeline.labels) {
     std::string& head =
-        heads.emplace_back(Cat(R"({"name":)", JsonString(label.name), R"(,"args":{)"));
+        heads.emplace_back(Cat(R"({"name":)", ToText(Printable(label.name)), R"(,"args":{)"));
     for (const auto& [name, text] : label.details) {
-      head += Cat(JsonString(name), ":", JsonString(text), ",");
+      head += Cat(ToText(name), ":", ToText(Printable(text)), ",");
     }
   }
   const int pid = getpid();

@@ -2,7 +2,8 @@ keel_layer(runtime
   SOURCES engine.cc
           collective/collectives.cc collective/meeting.cc collective/peer_collectives.cc
           collective/reduction.cc collective/rendezvous.cc collective/routes.cc
-          launch/execute.cc launch/launch.cc launch/launch_queue.cc launch/prepare.cc
+          launch/execute.cc launch/gangs.cc launch/launch.cc launch/launch_queue.cc
+          launch/outputs.cc launch/prepare.cc
           memory/allocator.cc memory/block_cache.cc memory/buffer.cc memory/transfer.cc
           plan/executable.cc
           sched/device_run.cc sched/pool.cc sched/trace.cc

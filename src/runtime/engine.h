@@ -15,9 +15,9 @@
 #include "lifecycle/alarm.h"
 #include "lifecycle/gate.h"
 #include "lifecycle/host_threads.h"
-#include "runtime/memory/allocator.h"
-#include "runtime/launch/launch_queue.h"
 #include "runtime/collective/network.h"
+#include "runtime/launch/launch_queue.h"
+#include "runtime/memory/allocator.h"
 #include "runtime/sched/pool.h"
 
 namespace keel::runtime {

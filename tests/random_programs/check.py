@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from random_programs.control import extend
-from random_programs.draft import JAX, Draft, kind, run
+from random_programs.draft import JAX, NUMPY, Draft, kind, run
 
 
 def draw(seed):
@@ -18,7 +18,7 @@ def draw(seed):
         extend(d, d.random.choice([2, 3, 5, 8, 12]))
     share = d.random.choice([0.05, 0.05, 0.3, 1])
     results = [x for x in d.values if not x.used or d.chance(share)]
-    return d, results + d.random.sample(results, d.chance(0.1))
+    return d, results + d.random.sample(results, bool(results) and d.chance(0.1))
 
 
 def difference(actual, expected):
@@ -42,13 +42,28 @@ def as_function(d, results):
     return program
 
 
+def take_effects(d):
+    jax.effects_barrier()
+    effects, d.effects = d.effects, []
+    return effects
+
+
 def problem_in(d, results, donated):
+    take_effects(d)
+    run(d.steps, {x: x.sample for x in d.parameters}, NUMPY)
+    expected_effects = take_effects(d)
     compiled = jax.jit(as_function(d, results), donate_argnums=donated)
     for call in ("first", "second"):
         arguments = jax.device_put([x.sample.copy() for x in d.parameters])
         for i, (actual, value) in enumerate(zip(compiled(*arguments), results, strict=True)):
             if problem := difference(np.asarray(actual), value.sample):
                 return f"result {i} of the {call} call: {problem}"
+        effects = take_effects(d)
+        if len(effects) != len(expected_effects):
+            return f"the {call} call had {len(effects)} effects, not {len(expected_effects)}"
+        for i, pair in enumerate(zip(effects, expected_effects, strict=True)):
+            if problem := difference(*pair):
+                return f"effect {i} of the {call} call: {problem}"
         for i, (argument, value) in enumerate(zip(arguments, d.parameters, strict=True)):
             if i not in donated and (problem := difference(np.asarray(argument), value.sample)):
                 return f"argument {i} after the {call} call: {problem}"

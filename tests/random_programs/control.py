@@ -3,7 +3,7 @@
 import numpy as np
 from jax import lax
 
-from random_programs import reductions, steps
+from random_programs import idioms, reductions, steps
 from random_programs.draft import I32, JAX, NUMPY, Draft, Refused, require, run
 
 MAX_DEPTH = 2
@@ -23,7 +23,7 @@ def attempt(d, add):
 
 
 def extend(d, count):
-    weights = steps.WEIGHTS | reductions.WEIGHTS
+    weights = steps.WEIGHTS | reductions.WEIGHTS | idioms.WEIGHTS
     if d.depth < MAX_DEPTH:
         weights |= {loop: 5, scan: 5, switch: 3}
     while count:
@@ -55,13 +55,20 @@ def successor(d, x):
         return d.random.choice([y for y in d.values if (y.shape, y.dtype) == (x.shape, x.dtype)])
 
     changes = [steps.update_slice, steps.update_slice, steps.scatter, steps.roll, steps.binary]
-    change = d.random.choice(changes)
+    change = d.random.choice(changes + idioms.WRITES)
     ways = [from_the_rest, lambda d: change(d, x), swapped]
     return attempt(d, d.random.choices(ways, [4, 4, 1])[0]) or x
 
 
 def any_state(d):
     return [d.pick() for _ in range(d.random.randint(1, 3))]
+
+
+def abandon_some(d, results):
+    """What counts as used is not returned, so it may be dead."""
+    for value in results[1:]:
+        value.used = d.chance(0.3)
+    return results
 
 
 def loop(d):
@@ -84,7 +91,7 @@ def loop(d):
     arguments = [inner.define(x.sample) for x in state] + [inner.define(np.int32(0))]
     extend(inner, d.random.randrange(4))
     body = as_function(inner, arguments, [successor(inner, x) for x in arguments[:-1]])
-    return d.emit_many(in_numpy, in_jax, count, *state)
+    return abandon_some(d, d.emit_many(in_numpy, in_jax, count, *state))
 
 
 def scan(d):
@@ -127,4 +134,4 @@ def switch(d):
         inner = Draft(d.random, d)
         extend(inner, d.random.randrange(3))
         branches.append(as_function(inner, [], [successor(inner, x) for x in state]))
-    return d.emit_many(in_numpy, in_jax, d.indices((), len(branches)))
+    return abandon_some(d, d.emit_many(in_numpy, in_jax, d.indices((), len(branches))))

@@ -99,7 +99,7 @@ class Draft:
         self.samples = parent.samples if parent else {}
         if parent:
             return
-        self.parameters = []
+        self.parameters, self.effects = [], []
         self.arrays = np.random.default_rng(random.getrandbits(64))
         is_large = self.chance(0.1)
         self.max_elements = 300_000 if is_large else 3000

@@ -115,12 +115,14 @@ Value LlvmBuilder::Interleave(std::vector<Value> parts) const {
   if (count == 1) return parts[0];
   if (lanes == 1) {
     Value all = Splat(parts[0], count);
-    for (int64_t i = 1; i < count; ++i) all = LLVMBuildInsertElement(builder_, all, parts[i], Int(i), "");
+    for (int64_t i = 1; i < count; ++i)
+      all = LLVMBuildInsertElement(builder_, all, parts[i], Int(i), "");
     return all;
   }
   // Pairing the halves takes a logarithmic number of rounds.
   if (count > 2 && count % 2 == 0) {
-    for (int64_t i = 0; i < count / 2; ++i) parts[i] = Interleave({parts[i], parts[i + (count / 2)]});
+    for (int64_t i = 0; i < count / 2; ++i)
+      parts[i] = Interleave({parts[i], parts[i + (count / 2)]});
     parts.resize(count / 2);
     return Interleave(std::move(parts));
   }

@@ -170,7 +170,8 @@ void ExpressionEmitter::EmitRun(const StoreRun& run, Value fresh) {
   const int64_t lanes = stride == 0 ? 1 : lanes_;
   const bool is_complex = static_cast<bool>(first.value.imaginary);
   Value mask = nest_.works_in_place() && lanes > 1 ? fresh : nullptr;
-  if (mask != nullptr) mask = llvm_.Interleave(std::vector(run.size() * (is_complex ? 2 : 1), mask));
+  if (mask != nullptr)
+    mask = llvm_.Interleave(std::vector(run.size() * (is_complex ? 2 : 1), mask));
   for (int copy = 0; copy < copies_; ++copy) {
     std::vector<Value> parts;
     for (const Store* store : run) {
@@ -186,7 +187,8 @@ void ExpressionEmitter::EmitRun(const StoreRun& run, Value fresh) {
         IndexValue(index, copy, IndexType(index, nest_.buffers[first.buffer].length), true);
     if (is_complex) {
       Value even = LLVMBuildAdd(llvm_, offsets, offsets, "");
-      offsets = llvm_.Interleave({even, LLVMBuildSub(llvm_, even, LLVMConstAllOnes(LLVMTypeOf(even)), "")});
+      offsets = llvm_.Interleave(
+          {even, LLVMBuildSub(llvm_, even, LLVMConstAllOnes(LLVMTypeOf(even)), "")});
     }
     access.StoreAt(offsets, value, mask);
   }

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "codegen/nest/dependence.h"
-#include "codegen/llvm/emit_access.h"
 #include "codegen/llvm/builder.h"
-#include "codegen/nest/loop_nest.h"
+#include "codegen/llvm/emit_access.h"
+#include "codegen/nest/dependence.h"
 #include "codegen/nest/interleaving.h"
+#include "codegen/nest/loop_nest.h"
 
 namespace keel::codegen {
 

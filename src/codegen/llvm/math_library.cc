@@ -30,7 +30,6 @@ constexpr auto kNames = std::to_array<SleefName>({
     {"exp2", "_u10"},
     {"expm1", "_u10"},
     {"fmod", ""},
-    {"hypot", "_u05"},
     {"log", "_u10"},
     {"log1p", "_u10"},
     {"log2", "_u10"},

@@ -1,9 +1,9 @@
 #include "codegen/llvm/native_loop.h"
 
-#include "codegen/llvm/emit_nest.h"
-#include "codegen/llvm/builder.h"
-#include "runtime/plan/kernel.h"
 #include "base/cost_model.h"
+#include "codegen/llvm/builder.h"
+#include "codegen/llvm/emit_nest.h"
+#include "runtime/plan/kernel.h"
 
 namespace keel::codegen {
 namespace {

@@ -19,7 +19,8 @@ std::vector<StoreRun> RunsOf(const std::vector<Store>& stores, const LoopNest& n
     const int64_t stride = dependence.Stride((*first)->index.id, loop).value_or(0);
     bool is_run = stride > 1 && stride <= sorted.end() - first;
     for (int64_t i = 1; is_run && i < stride; ++i) {
-      is_run = first[i]->buffer == (*first)->buffer && index(first[i]).terms == index(*first).terms &&
+      is_run = first[i]->buffer == (*first)->buffer &&
+               index(first[i]).terms == index(*first).terms &&
                index(first[i]).constant == index(*first).constant + i;
     }
     runs.emplace_back(first, first + (is_run ? stride : 1));

@@ -11,7 +11,8 @@ namespace keel::codegen {
 // In the order of their addresses. Most runs have one store.
 using StoreRun = absl::InlinedVector<const Store*, 1>;
 
-// With lanes along the loop at this position. Several stores in a run have its size as their stride.
+// With lanes along the loop at this position. Several stores in a run have its size as their
+// stride.
 std::vector<StoreRun> RunsOf(const std::vector<Store>& stores, const LoopNest& nest,
                              const Dependence& dependence, int loop);
 

@@ -32,7 +32,7 @@ class Copier {
  public:
   Copier(const ir::ExprBuilder& source, ir::ExprBuilder& target,
          const LoopSubstitution& substitution, std::span<const BufferMove> moves,
- int64_t first_variable = 0)
+         int64_t first_variable = 0)
       : source_(source),
         target_(target),
         substitution_(substitution),
@@ -166,7 +166,8 @@ LoopNest Rebuild(const LoopNest& nest, const LoopSubstitution& substitution,
 }
 
 LoopNest Jam(const LoopNest& nest, int id, const Iterations& iterations) {
-  LoopNest jammed = {.loops = nest.loops, .buffers = nest.buffers, .merge_traits = nest.merge_traits};
+  LoopNest jammed = {
+      .loops = nest.loops, .buffers = nest.buffers, .merge_traits = nest.merge_traits};
   const auto loop = std::ranges::find(jammed.loops, id, &Loop::id);
   loop->extent = iterations.count;
   if (iterations.count == 1) jammed.loops.erase(loop);

@@ -4,10 +4,10 @@
 #include <span>
 
 #include "base/arithmetic.h"
-#include "base/units.h"
-#include "codegen/nest/vectorize.h"
 #include "base/cost_model.h"
+#include "base/units.h"
 #include "codegen/nest/merge_loops.h"
+#include "codegen/nest/vectorize.h"
 
 namespace keel::codegen {
 namespace {
@@ -81,6 +81,27 @@ double WantedPieces(const LoopNest& nest, std::span<const Loop> outer,
   return std::max({std::min(to_share, kPartialBytes / layer_bytes),
                    std::min(each / cost::kLongestChunk, kPartialBytesToCancel / layer_bytes),
                    to_stream});
+}
+
+// A kernel that does little to each element waits for memory.
+void AllowForMemory(LoopNest& nest) {
+  double iterations = 1;
+  for (const Loop& loop : nest.loops) iterations *= static_cast<double>(loop.extent);
+  std::vector<double> accesses(nest.buffers.size());
+  for (const ir::NodeId id : nest.LiveNodes()) {
+    const ir::Node& node = nest.exprs->node(id);
+    if (node.primitive == ir::Primitive::kLoad) accesses[node.payload] += iterations;
+  }
+  for (const auto* stores : {&nest.inner_stores, &nest.outer_stores}) {
+    for (const Store& store : *stores) accesses[store.buffer] += iterations;
+  }
+  double bytes = 0;
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    const Buffer& buffer = nest.buffers[i];
+    bytes += std::min(accesses[i], static_cast<double>(buffer.length)) * ByteWidth(buffer.carrier);
+  }
+  if (bytes > kCacheBytes)
+    nest.nanoseconds = std::max(nest.nanoseconds, static_cast<int64_t>(bytes * cost::kStreamByte));
 }
 
 void CutIntoChunks(LoopNest& nest, bool may_cut_reduction) {
@@ -180,6 +201,7 @@ std::vector<LoopNest> Schedule(LoopNest nest) {
   nests.push_back(std::move(nest));
   LoopNest& first = nests[0];
   Vectorize(first, HostTarget());
+  AllowForMemory(first);
   // An epilogue that reads what it writes must run exactly once, and so must each unrolled copy.
   const bool may_cut = std::ranges::none_of(first.outer_stores, &Store::in_place) &&
                        (first.has_merge() || first.unrolled_loop == kNoLoop);

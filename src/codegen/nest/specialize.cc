@@ -46,8 +46,8 @@ void AddSeams(const ir::ExprBuilder& exprs, const ir::Node& test, const Loop& lo
   if (high - low >= step * std::max<int64_t>(loop.extent / 4, 1)) return;
   for (const int64_t bound : {int64_t{0}, test.payload}) {
     for (const int64_t rest : {low, high}) {
-      const int64_t seam = coefficient > 0 ? -FloorDiv(rest - bound, step)
-                                           : FloorDiv(rest - bound, step) + 1;
+      const int64_t seam =
+          coefficient > 0 ? -FloorDiv(rest - bound, step) : FloorDiv(rest - bound, step) + 1;
       if (seam > 0 && seam < loop.extent) seams.insert(seam);
     }
   }
@@ -63,7 +63,8 @@ Cutting AtSeams(const LoopNest& nest, const Loop& loop) {
   seams.insert(loop.extent);
   std::map<int64_t, ir::Ints> starts_by_length;
   int64_t start = 0;
-  for (const int64_t end : seams) starts_by_length[end - start].push_back(std::exchange(start, end));
+  for (const int64_t end : seams)
+    starts_by_length[end - start].push_back(std::exchange(start, end));
   Cutting cutting;
   for (auto& [length, starts] : starts_by_length) cutting.push_back({length, 1, std::move(starts)});
   return cutting;
@@ -183,7 +184,8 @@ class Specializer {
       others.push_back({std::move(nest), nanoseconds});
     }
     // Only a kernel in one piece can write over its input.
-    const double needed_gain = nests.size() > 1 && !is_cut_ && pieces_[i].nest.works_in_place() ? 2 : 1.15;
+    const double needed_gain =
+        nests.size() > 1 && !is_cut_ && pieces_[i].nest.works_in_place() ? 2 : 1.15;
     if (total * needed_gain > TimeOf(i)) return false;
     pieces_[i] = std::move(others[0]);
     std::move(others.begin() + 1, others.end(), std::back_inserter(pieces_));

@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "base/arithmetic.h"
-#include "codegen/nest/dependence.h"
 #include "base/cost_model.h"
 #include "base/units.h"
+#include "codegen/nest/dependence.h"
 #include "codegen/nest/interleaving.h"
 
 namespace keel::codegen {
@@ -20,6 +20,7 @@ using ir::Primitive;
 constexpr int kMaxInterleave = 4;
 constexpr int kMaxWindowRegisters = 9;
 constexpr int kShortBody = 16;
+constexpr int kLongestChainedBody = 96;
 constexpr double kAccumulatorsInFlight = 8;
 constexpr int64_t kMaxCopies = 8;
 constexpr double kWorthTiling = 2048;
@@ -79,6 +80,33 @@ class CostModel {
     return best;
   }
 
+  // How many vectors to take through the body together. The processor overlaps only two or three
+  // trips of a body in which each operation waits for the one before.
+  int64_t ChainsInFlight(const Choice& choice) const {
+    std::vector<int> depths(nest_.exprs->size());
+    int longest = 0;
+    int operations = 0;
+    for (const NodeId id : dependence_.live()) {
+      const Primitive primitive = nest_.exprs->node(id).primitive;
+      if (primitive <= Primitive::kVariable || !dependence_.Varies(id, choice.loop) ||
+          (!nest_.accumulators.empty() && !IsInner(id))) {
+        continue;
+      }
+      if (primitive >= Primitive::kCall) return 1;
+      nest_.exprs->ForEachInput(
+          id, [&](NodeId input) { depths[id] = std::max(depths[id], depths[input]); });
+      longest = std::max(longest, ++depths[id]);
+      ++operations;
+    }
+    const bool is_chain =
+        longest > kShortBody && operations <= std::min(2 * longest, kLongestChainedBody);
+    return is_chain && choice.lanes == register_lanes_ &&
+                   nest_.loops[choice.loop].extent >= 4 * kMaxInterleave * choice.lanes &&
+                   choice.cost * cost::kInstruction > cost::kChunk
+               ? kMaxInterleave
+               : 1;
+  }
+
   // The innermost outer loop along which a vector that the reduction loads stays the same.
   int LoopWithReuse(int vector) const {
     for (int loop = outer_ - 1; loop >= 0; --loop) {
@@ -104,7 +132,8 @@ class CostModel {
   double AccessCost(NodeId index, int loop, int64_t lanes, int64_t max_shuffled) const {
     const std::optional<int64_t> stride = dependence_.Stride(index, loop);
     if (stride == 0) return 1;
-    if (!stride || std::abs(*stride) > max_shuffled) return cost::kInstructionsPerGatheredLane * static_cast<double>(lanes);
+    if (!stride || std::abs(*stride) > max_shuffled)
+      return cost::kInstructionsPerGatheredLane * static_cast<double>(lanes);
     return static_cast<double>(Registers(lanes) * ((3 * std::abs(*stride)) - 1));
   }
 
@@ -143,7 +172,7 @@ class CostModel {
         return 0;
       case Primitive::kLoad:
         return AccessCost(node.inputs[0], loop, lanes, MaxShuffledStride(lanes)) +
- RefetchCost(node.payload, node.inputs[0], loop, lanes);
+               RefetchCost(node.payload, node.inputs[0], loop, lanes);
       case Primitive::kCall:
         return cost::kInstructionsPerCall * registers;
       case Primitive::kQuotient:
@@ -237,7 +266,7 @@ void Vectorize(LoopNest& nest, const Target& target) {
   double cost = choice.cost;
   if (choice.loop >= 0) {
     nest.vector_loop = nest.loops[choice.loop].id;
-    nest.loops[choice.loop].step = choice.lanes;
+    nest.loops[choice.loop].step = choice.lanes * model.ChainsInFlight(choice);
   }
 
   const bool may_repeat =

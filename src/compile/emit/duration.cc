@@ -6,7 +6,6 @@
 namespace keel::compile {
 namespace {
 
-
 void Add(Duration& total, const Duration& part) {
   total.nanoseconds = SaturatingAdd(total.nanoseconds, part.nanoseconds);
   total.is_bounded = total.is_bounded && part.is_bounded;
@@ -34,7 +33,8 @@ Duration DurationOf(const Task& task, const Flow& flow, const MemoryPlan& memory
       [[fallthrough]];
     case Task::Kind::kCollective:
       for (const Touch& touch : task.touches)
-        Add(total, {1 + static_cast<int64_t>(static_cast<double>(flow.tensors[touch.tensor].bytes) * cost::kCopyByte)});
+        Add(total, {1 + static_cast<int64_t>(static_cast<double>(flow.tensors[touch.tensor].bytes) *
+                                             cost::kCopyByte)});
       return total;
     case Task::Kind::kCase:
     case Task::Kind::kWhile:

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "compile/tile/flow.h"
 #include "compile/memory/memory_plan.h"
+#include "compile/tile/flow.h"
 
 namespace keel::compile {
 

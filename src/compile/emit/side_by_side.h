@@ -1,5 +1,5 @@
-// Finds neighbouring kernels that cannot be shared among threads, such as scatters, but touch
-// different memory, and makes them one kernel that gives each a thread.
+// Finds stretches of kernels that each keep to one thread, but fall into strands that touch
+// different memory, and makes them one kernel that gives each strand a thread.
 #pragma once
 
 #include <cstddef>
@@ -7,19 +7,18 @@
 #include <vector>
 
 #include "codegen/generator.h"
-#include "compile/tile/flow.h"
 #include "compile/memory/memory_plan.h"
+#include "compile/tile/flow.h"
 #include "runtime/plan/plan.h"
 
 namespace keel::compile {
 
 struct SideBySide {
-  // Each is run in order: short nests and copies that prepare, then the long one.
-  std::vector<std::vector<const Task*>> strands;
-  size_t tasks = 0;  // How many of those given it stands for.
+  std::vector<std::vector<const Task*>> strands;  // Each runs in order. None, or several.
+  size_t tasks = 1;  // How many of those given it stands for, or that are best run as they are.
 };
 
-// For the first of `tasks`. Of use only if it has several strands.
+// From the first of `tasks` on.
 SideBySide FindSideBySide(std::span<const Task> tasks, const Flow& flow, const MemoryPlan& memory);
 
 runtime::Step AsOneStep(const SideBySide& group, const Flow& flow, const MemoryPlan& memory,

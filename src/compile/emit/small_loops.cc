@@ -1,8 +1,8 @@
 #include "compile/emit/small_loops.h"
 
+#include "base/cost_model.h"
 #include "base/units.h"
 #include "compile/emit/duration.h"
-#include "base/cost_model.h"
 
 namespace keel::compile {
 namespace {
@@ -27,8 +27,7 @@ class Translator {
         expressions_ += task.nest->exprs->size();
         return task.nest->chunks() == 1 && expressions_ <= kMaxExpressions;
       case Task::Kind::kCopy:
-        return !memory_.Moves(task) ||
-               flow_.tensors[task.touches[0].tensor].bytes <= kMaxCopyBytes;
+        return !memory_.Moves(task) || flow_.tensors[task.touches[0].tensor].bytes <= kMaxCopyBytes;
       default:
         break;
     }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "codegen/llvm/native_loop.h"
-#include "compile/tile/flow.h"
 #include "compile/memory/memory_plan.h"
+#include "compile/tile/flow.h"
 
 namespace keel::compile {
 

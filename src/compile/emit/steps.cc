@@ -18,14 +18,13 @@ class StepWriter {
 
   void Write(std::span<const Task> tasks) {
     while (!tasks.empty()) {
-      if (const SideBySide group = FindSideBySide(tasks, flow_, memory_);
-          group.strands.size() > 1) {
-        steps_.push_back(AsOneStep(group, flow_, memory_, generator_));
-        tasks = tasks.subspan(group.tasks);
+      const SideBySide group = FindSideBySide(tasks, flow_, memory_);
+      if (group.strands.empty()) {
+        for (const Task& task : tasks.first(group.tasks)) Write(task);
       } else {
-        Write(tasks[0]);
-        tasks = tasks.subspan(1);
+        steps_.push_back(AsOneStep(group, flow_, memory_, generator_));
       }
+      tasks = tasks.subspan(group.tasks);
     }
   }
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "codegen/generator.h"
-#include "compile/tile/flow.h"
 #include "compile/memory/memory_plan.h"
+#include "compile/tile/flow.h"
 #include "runtime/plan/plan.h"
 
 namespace keel::compile {

@@ -3,9 +3,9 @@
 #include <limits>
 
 #include "absl/container/flat_hash_set.h"
-#include "ir/op_def.h"
 #include "base/arithmetic.h"
 #include "base/units.h"
+#include "ir/op_def.h"
 
 namespace keel::compile {
 namespace {
@@ -23,6 +23,7 @@ constexpr size_t kMaxPartsAtEveryPosition = 8;
 constexpr int64_t kMaxFusedConcatenation = 4096;
 constexpr size_t kMaxPartsInKernel = 32;
 constexpr int64_t kMaxFusedTranspose = 4096;
+constexpr int64_t kShortAxis = 4;
 constexpr int64_t kMaxFusedTransposedMatrix = 256;
 // Up to this size a splat is written out at compile time, which is quicker than compiling a kernel.
 constexpr int64_t kMaxSplatBytes = 4096;
@@ -38,7 +39,8 @@ bool NeedsBlocking(const ir::Op& transpose) {
   const auto moved = std::ranges::mismatch(order, ir::Sequence(std::ssize(order))).in1;
   const int64_t matrix = SaturatingProduct(std::span(dims).subspan(moved - order.begin()));
   return order.back() != last && transpose.type().elements() > kMaxFusedTranspose &&
-         dims[last] > 4 && matrix > kMaxFusedTransposedMatrix;
+         dims[last] > kShortAxis && dims[order.back()] > 2 * kShortAxis &&
+         matrix > kMaxFusedTransposedMatrix;
 }
 
 }  // namespace
@@ -46,7 +48,8 @@ bool NeedsBlocking(const ir::Op& transpose) {
 Role RoleOf(const ir::Op& op) {
   switch (op.kind) {
     case kConstant:
-      return AsSplat(op.result()) != nullptr && op.type().bytes() > kMaxSplatBytes ? Role::kInline : Role::kData;
+      return AsSplat(op.result()) != nullptr && op.type().bytes() > kMaxSplatBytes ? Role::kInline
+                                                                                   : Role::kData;
     case kTranspose:
       return NeedsBlocking(op) ? Role::kStandalone : Role::kInline;
     case kConcatenate:
@@ -110,7 +113,8 @@ void Repeatability::Add(const ir::Op& op) {
   if (op.results.size() != 1) return;
   const ir::Cost cost = DefOf(op.kind).cost;
   const bool divides = op.kind == kDivide && IsFloat(op.type().element);
-  if ((RoleOf(op) != Role::kInline && AsSplat(op.result()) == nullptr) || (cost == ir::Cost::kExpensive && !divides)) return;
+  const bool gives_elements = RoleHere(op) == Role::kInline || AsSplat(op.result()) != nullptr;
+  if (!gives_elements || (cost == ir::Cost::kExpensive && !divides)) return;
   Entry entry = {.weight = divides ? kWeightOfDivision : static_cast<int>(cost != ir::Cost::kFree)};
   for (const Value* operand : op.operands) {
     const auto found = entries_.find(operand);
@@ -123,7 +127,14 @@ void Repeatability::Add(const ir::Op& op) {
     entry.large_input = input.large_input;
   }
   const bool is_large = op.type().bytes() >= kBeyondCacheBytes;
-  if (entry.weight <= (is_large ? kMaxRepeatedWeightBeyondCache : kMaxRepeatedWeight)) entries_[op.result()] = entry;
+  if (entry.weight <= (is_large ? kMaxRepeatedWeightBeyondCache : kMaxRepeatedWeight))
+    entries_[op.result()] = entry;
+}
+
+Role Repeatability::RoleHere(const ir::Op& op) const {
+  const auto source = op.kind == kTranspose ? entries_.find(op.operands[0]) : entries_.end();
+  return source != entries_.end() && source->second.large_input == nullptr ? Role::kInline
+                                                                           : RoleOf(op);
 }
 
 int Repeatability::Weight(const Value* value) const {

@@ -27,6 +27,8 @@ class Repeatability {
  public:
   explicit Repeatability(const ir::Block& block);
 
+  // A transpose of what reads no large tensor has nothing to gather.
+  Role RoleHere(const ir::Op& op) const;
   // In ops; very large for a value that is not worth repeating.
   int Weight(const ir::Value* value) const;
 

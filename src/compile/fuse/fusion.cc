@@ -135,8 +135,9 @@ class Fuser {
     const bool is_reduction = RoleOf(op) == Role::kReduction;
     Use own = {use.kernel, AccessTo(op, operand, use.access), use.rereads || Rereads(op, operand),
                is_sampled && !is_reduction ? use.reads : elements};
-    own.is_direct = use.is_direct && op.kind != kGather && op.kind != kDynamicSlice &&
-                    (DefOf(op.kind).is_fusable() || (op.kind == kDynamicUpdateSlice && !is_sampled));
+    own.is_direct =
+        use.is_direct && op.kind != kGather && op.kind != kDynamicSlice &&
+        (DefOf(op.kind).is_fusable() || (op.kind == kDynamicUpdateSlice && !is_sampled));
     if ((op.kind == kConcatenate || op.kind == kPad) && use.is_direct && use.reads >= elements)
       own.reads = std::max(elements, use.reads * elements / Elements(op.type()));
     return own;
@@ -171,7 +172,7 @@ class Fuser {
       demand = std::move(entry.mapped());
       fusion_.stored.insert(&result);
     }
-    const Role role = RoleOf(op);
+    const Role role = scope_->repeatability.RoleHere(op);
     if (role == Role::kData || Sample(op, demand)) return;
     if (role == Role::kStandalone) return VisitStandalone(op, position);
     if (role == Role::kRoot) return VisitRoot(op, position);
@@ -179,7 +180,7 @@ class Fuser {
     if (role == Role::kSeamed) {
       if (!InlineAtSeams(op, demand)) StartKernel(op, position);
     } else if (op.results.size() > 1 || OutlivesItsSource(op, demand) ||
-        !(Repeat(op, demand) || Sink(op, demand))) {
+               !(Repeat(op, demand) || Sink(op, demand))) {
       StartKernel(op, position);
     }
   }
@@ -251,7 +252,7 @@ class Fuser {
   bool InlineAtSeams(const Op& op, const Demand& demand) {
     const auto can_be_cut = [&](const Use& use) {
       const size_t pieces = std::max<size_t>(pieces_[use.kernel.group], 1);
-      return use.is_direct && !use.rereads && pieces * op.operands.size() <= kMaxPieces;
+      return use.is_direct && pieces * op.operands.size() <= kMaxPieces;
     };
     if (demand.first_in_memory != kNever || demand.uses.size() > kMaxReadsOfParts ||
         demand.ShareOf(op) > 1 + kLittle || !HasRoom(demand) ||
@@ -269,7 +270,7 @@ class Fuser {
 
   // Computes the value wherever it is read, and nowhere stores it.
   bool Repeat(const Op& op, const Demand& demand) {
-    if (demand.first_in_memory != kNever || RoleOf(op) != Role::kInline) return false;
+    if (demand.first_in_memory != kNever || RoleOf(op) == Role::kReduction) return false;
     const bool is_view = DefOf(op.kind).cost == ir::Cost::kFree;
     const int weight = scope_->repeatability.Weight(op.result());
     const size_t most = op.type().elements() == 1 ? demand.uses.size() : kMaxRepeats;

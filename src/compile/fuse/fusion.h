@@ -1,8 +1,9 @@
 // Decides which values go to memory and which kernel computes each.
 //
-// Ops are visited last to first. One that is read once or only in small part, or is cheap to repeat,
-// is computed where it is read. One that several kernels read sinks into the first of them, which then also stores it.
-// Any other starts a kernel of its own. An op only ever moves later, so no cycle can arise.
+// Ops are visited last to first. One that is read once or only in small part, or is cheap to
+// repeat, is computed where it is read. One that several kernels read sinks into the first of them,
+// which then also stores it. Any other starts a kernel of its own. An op only ever moves later, so
+// no cycle can arise.
 #pragma once
 
 #include <deque>

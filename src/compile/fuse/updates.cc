@@ -3,8 +3,8 @@
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/op_def.h"
 #include "ir/editing.h"
+#include "ir/op_def.h"
 
 namespace keel::compile {
 namespace {
@@ -99,10 +99,6 @@ class Reordering {
 };
 
 }  // namespace
-
-const Value* Underlying(const Value* value) {
-  return IsResultOf(value, OpKind::kReshape) ? value->op->operands[0] : value;
-}
 
 std::vector<std::pair<int, int>> UpdatedOperands(const ir::Op& op) {
   std::vector<std::pair<int, int>> pairs;

@@ -8,9 +8,6 @@
 
 namespace keel::compile {
 
-// The value whose memory this one shares: a reshape moves nothing.
-const ir::Value* Underlying(const ir::Value* value);
-
 // Pairs of a result and the operand that it starts out as.
 std::vector<std::pair<int, int>> UpdatedOperands(const ir::Op& op);
 

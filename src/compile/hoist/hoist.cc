@@ -39,7 +39,8 @@ void HoistOutOf(Op& loop, Builder& before, int64_t& allowance) {
   for (const int r : {1, 0}) {
     const Invariants invariants = variance.Choose(loop.regions[r], allowance);
     const bool always_runs = r == 0 || is_entered;
-    if (invariants.bytes == 0 || (!always_runs && (invariants.is_slight || !may_ask_twice))) continue;
+    if (invariants.bytes == 0 || (!always_runs && (invariants.is_slight || !may_ask_twice)))
+      continue;
     allowance -= invariants.bytes;
     const ir::Values computed =
         always_runs ? invariants.Compute(before) : ComputeIfEntered(before, loop, invariants);

@@ -1,9 +1,9 @@
 #include "compile/hoist/memoize.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/editing.h"
-#include <algorithm>
 
 namespace keel::compile {
 
@@ -20,8 +20,8 @@ void Memoizer::Run(Block& block, int64_t& allowance) {
       const size_t known = replaced_.size();
       for (const Memo& memo : ThroughLoop(op, Variance(*op), false, allowance)) {
         const ir::Type& type = memo.before->type;
-        replaced_[memo.before] =
-            memo.is_flag ? builder.Integer(type, 0) : builder.AddOne(OpKind::kUninitialized, {}, type);
+        replaced_[memo.before] = memo.is_flag ? builder.Integer(type, 0)
+                                              : builder.AddOne(OpKind::kUninitialized, {}, type);
       }
       for (Block& region : op->regions) {
         if (replaced_.size() > known) Finish(region);
@@ -74,7 +74,8 @@ Memoizer::Memos Memoizer::Within(Block& block, const Variance& variance, bool is
     }
   }
   for (std::unique_ptr<Op>& op : block.ops) {
-    if (!variance.Varies(*op) || (op->kind != OpKind::kCase && op->kind != OpKind::kWhile)) continue;
+    if (!variance.Varies(*op) || (op->kind != OpKind::kCase && op->kind != OpKind::kWhile))
+      continue;
     const Memos inner = op->kind == OpKind::kCase ? ThroughCase(op, variance, allowance)
                                                   : ThroughLoop(op, variance, true, allowance);
     memos.insert(memos.end(), inner.begin(), inner.end());
@@ -91,9 +92,12 @@ Memoizer::Memos Memoizer::ThroughCase(std::unique_ptr<Op>& choice, const Varianc
       // A guard of hoisted work gives anything when it does not run, and so can give the memo.
       const size_t i = std::ranges::find(branch.results, memo.after) - branch.results.begin();
       const bool is_guarded =
-          i < choice->results.size() && std::ranges::all_of(choice->regions, [&](const Block& other) {
-            return &other == &branch || IsResultOf(other.results[i], OpKind::kUninitialized);
-          });
+          i < choice->results.size() &&
+          std::ranges::all_of(
+              choice->regions,
+              [&](const Block& other) {
+                return &other == &branch || IsResultOf(other.results[i], OpKind::kUninitialized);
+              });
       for (Block& other : choice->regions) {
         Value* kept = &other == &branch ? memo.after : memo.before;
         if (is_guarded) other.results[i] = kept;

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "compile/rewrite/combiner.h"
 #include "compile/lower/lowerings.h"
+#include "compile/rewrite/combiner.h"
 #include "ir/op_def.h"
 
 namespace keel::compile {
@@ -134,9 +134,9 @@ Replacement LowerCollective(Builder& builder, const Op& op) {
   }
   Values results = Exchange(builder, op, op.kind, std::move(operands));
   for (size_t i = 0; i < results.size(); ++i) {
-    results[i] =
-        FromBlocks(builder, results[i], op.Get(gathers ? ir::attr::kAllGatherDim : ir::attr::kConcatDimension),
-                   op.results[i].type.dims);
+    results[i] = FromBlocks(builder, results[i],
+                            op.Get(gathers ? ir::attr::kAllGatherDim : ir::attr::kConcatDimension),
+                            op.results[i].type.dims);
   }
   return results;
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "compile/lower/matmul_shape.h"
 #include "compile/lower/lowerings.h"
+#include "compile/lower/matmul_shape.h"
 #include "ir/contraction_dims.h"
 
 namespace keel::compile {
@@ -143,7 +143,8 @@ Value* LowerCanonically(Builder& builder, const Op& op) {
   const size_t spatial = dims.input.size() - 2;
   const ElementType element = SumType(op);
   const bool use_library = library::HasMatmul(element);
-  const bool is_gradient = use_library && HasLargeKernel(op) && AllAre(op.Get(ir::attr::kLhsDilation), 1);
+  const bool is_gradient =
+      use_library && HasLargeKernel(op) && AllAre(op.Get(ir::attr::kLhsDilation), 1);
   Ints reversed;
   for (size_t d = 0; d < spatial; ++d) {
     if (op.Get(ir::attr::kWindowReversal)[d] != 0) reversed.push_back(dims.kernel[d]);

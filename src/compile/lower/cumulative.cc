@@ -47,8 +47,9 @@ Values AddWithCombiner(Builder& builder, OpKind kind, Values operands, ir::Value
 
 Values InOnePass(Builder& builder, const Values& inputs, ir::ValueSpan initial,
                  const ir::Block& combiner, Scan scan) {
-  return AddWithCombiner(builder, OpKind::kCumulative, inputs, initial, inputs[0]->type.dims,
-                         combiner, {{ir::attr::kDimension, scan.dim}, {ir::attr::kReverse, int64_t{scan.reverse}}});
+  return AddWithCombiner(
+      builder, OpKind::kCumulative, inputs, initial, inputs[0]->type.dims, combiner,
+      {{ir::attr::kDimension, scan.dim}, {ir::attr::kReverse, int64_t{scan.reverse}}});
 }
 
 // Each block starts from the running total of the blocks before it, so that the error grows with
@@ -126,7 +127,8 @@ Replacement WithAnyInitialValue(Builder& builder, const Op& op, OpKind kind,
 
 Replacement AsCumulative(Builder& builder, const Op& op) {
   const Ints ones(op.type().rank(), 1);
-  for (const auto name : {ir::attr::kWindowStrides, ir::attr::kBaseDilations, ir::attr::kWindowDilations}) {
+  for (const auto name :
+       {ir::attr::kWindowStrides, ir::attr::kBaseDilations, ir::attr::kWindowDilations}) {
     if (op.Get(name) != ones) return std::nullopt;
   }
   std::vector<Prefixes> all;

@@ -33,9 +33,10 @@ ir::Value* IsFinite(ir::Builder& builder, ir::Value* matrices) {
   const ir::Type& type = matrices->type;
   // Times zero, a number that is not finite is NaN, which alone differs from itself.
   ir::Value* zeros = builder.Binary(ir::OpKind::kMultiply, matrices, builder.Splat(type, 0));
-  return builder.Reduce(
-      builder.Compare(ir::Direction::kEq, zeros, zeros), builder.Splat({ir::ElementType::kBool, {}}, 1),
-      {type.rank() - 2, type.rank() - 1}, Combiner(ir::OpKind::kAnd, ir::ElementType::kBool));
+  return builder.Reduce(builder.Compare(ir::Direction::kEq, zeros, zeros),
+                        builder.Splat({ir::ElementType::kBool, {}}, 1),
+                        {type.rank() - 2, type.rank() - 1},
+                        Combiner(ir::OpKind::kAnd, ir::ElementType::kBool));
 }
 
 ir::Value* WhereMatrix(ir::Builder& builder, ir::Value* holds, ir::Value* x, double otherwise) {

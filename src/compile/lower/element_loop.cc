@@ -3,11 +3,11 @@
 #include <functional>
 
 #include "base/arithmetic.h"
+#include "compile/lower/windows.h"
+#include "compile/rewrite/update.h"
 #include "ir/builder.h"
 #include "ir/expansion.h"
 #include "ir/slicing.h"
-#include "compile/lower/windows.h"
-#include "compile/rewrite/update.h"
 
 namespace keel::compile {
 namespace {
@@ -62,8 +62,8 @@ Values CombineInLoop(Builder& builder, const Op& op, Values totals, Values terms
     for (const ir::Type& type : types) region.AddArgument(type);
   }
   Builder condition(regions[0]);
-  regions[0].results = {
-      condition.Compare(ir::Direction::kLt, ArgumentsOf(regions[0]).back(), Offset(condition, steps))};
+  regions[0].results = {condition.Compare(ir::Direction::kLt, ArgumentsOf(regions[0]).back(),
+                                          Offset(condition, steps))};
 
   Builder body(regions[1]);
   body.set_location(op.location);
@@ -150,7 +150,8 @@ Value* SlicesFit(Builder& builder, const ir::Slicing& slicing, Value* indices) {
     };
     const int64_t last = slicing.operand->type.dims[d] - slicing.SliceSizes()[d];
     fits = builder.Binary(OpKind::kAnd, fits,
-                          builder.Binary(OpKind::kAnd, holds(ir::Direction::kGe, 0), holds(ir::Direction::kLe, last)));
+                          builder.Binary(OpKind::kAnd, holds(ir::Direction::kGe, 0),
+                                         holds(ir::Direction::kLe, last)));
   }
   return builder.Broadcast(fits, slicing.slices->type.dims, slicing.BatchDims());
 }

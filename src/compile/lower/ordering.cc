@@ -36,7 +36,8 @@ Value* UnsignedKey(Builder& builder, Value* x, bool total) {
   Value* sign = builder.Constant(ir::Literal::OfBits(bits->type, uint64_t{1} << (width - 1)));
   Value* flipped = builder.Binary(kXor, bits, sign);
   if (!IsFloat(type)) return flipped;
-  return builder.Select(builder.Compare(ir::Direction::kLt, bits, sign), flipped, builder.Unary(kNot, bits));
+  return builder.Select(builder.Compare(ir::Direction::kLt, bits, sign), flipped,
+                        builder.Unary(kNot, bits));
 }
 
 // Finds the comparisons in `a < b || (a == b && ...)`, where each compares one function of the left
@@ -68,7 +69,8 @@ class KeyFinder {
 
  private:
   static bool IsTie(const Value* equal, const Op& less) {
-    return IsResultOf(equal, kCompare) && equal->op->Get(ir::attr::kComparisonDirection) == ir::Direction::kEq &&
+    return IsResultOf(equal, kCompare) &&
+           equal->op->Get(ir::attr::kComparisonDirection) == ir::Direction::kEq &&
            equal->op->operands == less.operands &&
            equal->op->Get(ir::attr::kCompareType) == less.Get(ir::attr::kCompareType);
   }
@@ -117,9 +119,11 @@ Values ComputeKeys(Builder& builder, const Block& comparator, const std::vector<
   }
   Values keys;
   for (const Op* test : tests) {
-    Value* key =
-        UnsignedKey(builder, map.at(test->operands[0]), test->Get(ir::attr::kCompareType) == ir::FloatOrder::kTotal);
-    keys.push_back(test->Get(ir::attr::kComparisonDirection) == ir::Direction::kGt ? builder.Unary(kNot, key) : key);
+    Value* key = UnsignedKey(builder, map.at(test->operands[0]),
+                             test->Get(ir::attr::kCompareType) == ir::FloatOrder::kTotal);
+    keys.push_back(test->Get(ir::attr::kComparisonDirection) == ir::Direction::kGt
+                       ? builder.Unary(kNot, key)
+                       : key);
   }
   return keys;
 }
@@ -169,7 +173,8 @@ Replacement LowerSort(Builder& builder, const Op& op) {
   Values results;
   for (size_t i = 0; i < rows.size(); ++i) {
     const Value* operand = op.operands[i];
-    const bool counts = IsResultOf(operand, kIota) && operand->op->Get(ir::attr::kIotaDimension) == dim[0];
+    const bool counts =
+        IsResultOf(operand, kIota) && operand->op->Get(ir::attr::kIotaDimension) == dim[0];
     Value* sorted = counts ? builder.Convert(positions, operand->type.element)
                            : TakeFromRows(builder, rows[i], positions);
     results.push_back(builder.Transpose(builder.Reshape(sorted, ir::Pick(op.type().dims, order)),
@@ -180,7 +185,8 @@ Replacement LowerSort(Builder& builder, const Op& op) {
 
 Replacement LowerTopK(Builder& builder, const Op& op) {
   Value* rows = AsRows(builder, op.operands[0]);
-  Value* positions = SortedOrder(builder, {UnsignedKey(builder, rows, true)}, op.Get(ir::attr::kK), true);
+  Value* positions =
+      SortedOrder(builder, {UnsignedKey(builder, rows, true)}, op.Get(ir::attr::kK), true);
   return Values{builder.Reshape(TakeFromRows(builder, rows, positions), op.type().dims),
                 builder.Reshape(positions, op.type().dims)};
 }

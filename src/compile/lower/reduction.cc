@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "compile/rewrite/combiner.h"
 #include "compile/lower/cumulative.h"
 #include "compile/lower/lowerings.h"
+#include "compile/lower/windows.h"
+#include "compile/rewrite/combiner.h"
+#include "compile/rewrite/update.h"
 #include "ir/slicing.h"
 #include "ir/widening.h"
-#include "compile/rewrite/update.h"
-#include "compile/lower/windows.h"
 
 namespace keel::compile {
 namespace {
@@ -140,14 +140,15 @@ Replacement LowerScatter(Builder& builder, const Op& op) {
 // The initial value becomes a whole tensor, which the kernel updates in place.
 Replacement LowerSelectAndScatter(Builder& builder, const Op& op) {
   const Ints& window = op.Get(ir::attr::kWindowDimensions);
-  const bool overlaps = !std::ranges::equal(window, op.Get(ir::attr::kWindowStrides), std::less_equal{});
+  const bool overlaps =
+      !std::ranges::equal(window, op.Get(ir::attr::kWindowStrides), std::less_equal{});
   const ir::Type type =
       overlaps ? op.type().WithElement(ir::Widened(op.type().element)) : op.type();
   std::unique_ptr<Op> lowered =
       CloneOnto(op,
-              {op.operands[0], builder.Convert(op.operands[1], type.element),
-               builder.Broadcast(builder.Convert(op.operands[2], type.element), type.dims)},
-              {&type, 1});
+                {op.operands[0], builder.Convert(op.operands[1], type.element),
+                 builder.Broadcast(builder.Convert(op.operands[2], type.element), type.dims)},
+                {&type, 1});
   lowered->kind = OpKind::kScatterToSelected;
   if (type != op.type()) lowered->regions[1] = ir::Widened(op.regions[1]);
   return WithTypesOf(builder, op, builder.Insert(std::move(lowered)));

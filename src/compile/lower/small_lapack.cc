@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "base/status.h"
 #include "compile/lower/lowerings.h"
 #include "ir/verifier.h"
 #include "library/small/small_matrices.h"
-#include "base/status.h"
 
 namespace keel::compile {
 namespace {
@@ -52,7 +52,8 @@ Replacement LowerSmallLapack(ir::Builder& builder, const ir::Op& op) {
   const auto flattened = [&](const ir::Type& type) {
     const ir::IntSpan dims = type.dims;
     const size_t batch = std::min<size_t>(rank - 2, dims.size());
-    return type.WithDims(ir::Join(ir::Ints{SaturatingProduct(dims.first(batch))}, dims.subspan(batch)));
+    return type.WithDims(
+        ir::Join(ir::Ints{SaturatingProduct(dims.first(batch))}, dims.subspan(batch)));
   };
   const ir::Type last = flattened(op.operands.back()->type);
   const int64_t order = op.operand_type(0).dims.back();

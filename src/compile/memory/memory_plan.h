@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "compile/tile/flow.h"
 #include "compile/memory/liveness.h"
+#include "compile/tile/flow.h"
 #include "runtime/plan/plan.h"
 
 namespace keel::compile {

@@ -145,7 +145,8 @@ Value* SimplifyArithmetic(Builder& builder, const Op& op) {
       return SimplifyLogic(op);
     case kNot:
     case kNegate:
-      return IsResultOf(x, op.kind) && !IsNarrowFloat(x->type.element) ? x->op->operands[0] : nullptr;
+      return IsResultOf(x, op.kind) && !IsNarrowFloat(x->type.element) ? x->op->operands[0]
+                                                                       : nullptr;
     case kMultiply:
       if (IsComplex(op.type().element)) return nullptr;
       if (Is(x, 1)) return op.operands[1];

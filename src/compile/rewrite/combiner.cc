@@ -16,8 +16,6 @@ using ir::ElementType;
 using ir::Expr;
 using ir::Literal;
 
-Expr Beats(ir::OpKind kind, Expr a, Expr b) { return kind == kMaximum ? a > b : a < b; }
-
 // Three terms in a row. A function that treats its second argument in a way of its own, by taking
 // its magnitude, clipping it or skipping NaN, shows it on one of these.
 using Terms = std::array<double, 3>;
@@ -156,41 +154,6 @@ bool SeemsIdentity(const ir::Block& region, ir::ValueSpan initial) {
   }
   const ir::Elements x = Sample(exprs, region, kSamples[0], 0);
   return !AreKnownToDiffer(region, Combine(region, identity, x), x);
-}
-
-std::optional<ir::OpKind> ArgCombiner(const ir::Block& region) {
-  if (region.results.size() != 2 || !IsScalarRegion(region)) return std::nullopt;
-  const ElementType type = region.results[0]->type.element;
-  const ElementType index_type = region.results[1]->type.element;
-  if (IsComplex(type) || !IsInteger(index_type) || BitWidth(index_type) < 8) return std::nullopt;
-  ir::ExprBuilder exprs;
-  const Expr left = exprs.Variable(CarrierType(type), 0);
-  const Expr left_index = exprs.Variable(index_type, 1);
-  const Expr right = exprs.Variable(CarrierType(type), 2);
-  const Expr right_index = exprs.Variable(index_type, 3);
-  const ir::Elements results =
-      ApplyRegion(exprs, region, ir::Elements{left, left_index, right, right_index});
-  const Expr a = Decode(left, type).value;
-  const Expr b = Decode(right, type).value;
-  for (const ir::OpKind kind : {kMaximum, kMinimum}) {
-    const Expr wins = Beats(kind, a, b) | IsNan(a);
-    const Expr index_wins = wins | (Equal(a, b) & (left_index < right_index));
-    if (results[0].value.id == Select(wins, left, right).id &&
-        results[1].value.id == Select(index_wins, left_index, right_index).id) {
-      return kind;
-    }
-  }
-  return std::nullopt;
-}
-
-ir::Elements CombineArg(ir::OpKind kind, ElementType type, const ir::Elements& a,
-                        const ir::Elements& b) {
-  const Expr x = Decode(a[0], type).value;
-  const Expr y = Decode(b[0], type).value;
-  const Expr earlier = a[1].value < b[1].value;
-  Expr wins = Beats(kind, x, y) | (Equal(x, y) & earlier);
-  if (IsFloat(type)) wins = wins | (IsNan(x) & (Equal(y, y) | earlier));
-  return {Select(wins, a[0], b[0]), Select(wins, a[1], b[1])};
 }
 
 }  // namespace keel::compile

@@ -31,12 +31,4 @@ bool MayRound(const ir::Block& region);
 bool SeemsAssociative(const ir::Block& region);
 bool SeemsIdentity(const ir::Block& region, ir::ValueSpan initial);
 
-// For the region of JAX's argmax or argmin on a value and an index: kMaximum or kMinimum.
-std::optional<ir::OpKind> ArgCombiner(const ir::Block& region);
-
-// The same as that region, except that of two NaNs it keeps the lower index, where the region keeps
-// the left one. That makes it commutative.
-ir::Elements CombineArg(ir::OpKind kind, ir::ElementType type, const ir::Elements& a,
-                        const ir::Elements& b);
-
 }  // namespace keel::compile

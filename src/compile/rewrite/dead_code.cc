@@ -81,7 +81,8 @@ class Collector {
     Keep(*op);
     const int i = value->index;
     if (!IsControlFlow(*op) || !live_results_.insert(op->result(i)).second) return;
-    if (op->kind == OpKind::kWhile) return Need(ir::Values{op->operands[i], op->regions[1].results[i]});
+    if (op->kind == OpKind::kWhile)
+      return Need(ir::Values{op->operands[i], op->regions[1].results[i]});
     for (const Block& branch : op->regions) pending_.push_back(branch.results[i]);
   }
 

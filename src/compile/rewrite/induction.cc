@@ -56,7 +56,8 @@ std::optional<ExitTest> ExitTestOf(const ir::Op& loop) {
   if (is_negated) direction = Negated(direction);
   for (const int side : {0, 1}) {
     const ir::Value* tested = test->op->operands[side];
-    const size_t member = (IsResultOf(tested, ir::OpKind::kAdd) ? tested->op->operands[0] : tested)->index;
+    const size_t member =
+        (IsResultOf(tested, ir::OpKind::kAdd) ? tested->op->operands[0] : tested)->index;
     if (member >= loop.operands.size() || !StepOf(loop, member)) continue;
     if (const auto offset = OffsetFrom(condition.arguments[member].get(), tested)) {
       return ExitTest{member, *offset, side == 0 ? direction : Mirrored(direction),
@@ -85,7 +86,8 @@ std::optional<Wide> TripsUpwards(Direction direction, Wide gap, Wide step) {
 
 std::optional<int64_t> StepOf(const ir::Op& loop, size_t member) {
   const ir::Block& body = loop.regions[1];
-  const std::optional<int64_t> step = OffsetFrom(body.arguments[member].get(), body.results[member]);
+  const std::optional<int64_t> step =
+      OffsetFrom(body.arguments[member].get(), body.results[member]);
   return step != 0 ? step : std::nullopt;
 }
 

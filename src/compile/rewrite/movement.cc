@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "compile/rewrite/ranges.h"
 #include "compile/rewrite/rules.h"
+#include "compile/rewrite/update.h"
 #include "ir/op_def.h"
 
 namespace keel::compile {
@@ -40,7 +42,8 @@ Value* SimplifyTranspose(Builder& builder, const Op& op) {
   const Ints& permutation = op.Get(ir::attr::kPermutation);
   if (MovesOnlyUnitDims(op.type().dims, permutation)) return builder.Reshape(x, op.type().dims);
   if (IsResultOf(x, kTranspose)) {
-    return builder.Transpose(x->op->operands[0], ir::Pick(x->op->Get(ir::attr::kPermutation), permutation));
+    return builder.Transpose(x->op->operands[0],
+                             ir::Pick(x->op->Get(ir::attr::kPermutation), permutation));
   }
   if (!IsResultOf(x, kBroadcastInDim)) return nullptr;
   return builder.Broadcast(
@@ -100,6 +103,51 @@ Value* SimplifyDynamicSlice(Builder& builder, const Op& op) {
   return builder.Slice(x, starts, limits);
 }
 
+// JAX stacks many arrays in groups.
+Value* SimplifyConcatenate(Builder& builder, const Op& op) {
+  constexpr int64_t kMostLayers = 32;
+  if (op.operands.size() == 1) return op.operands[0];
+  const int64_t dim = op.Get(ir::attr::kDimension);
+  if (op.type().dims[dim] > kMostLayers) return nullptr;
+  ir::Values parts;
+  for (Value* part : op.operands) {
+    const bool is_group =
+        IsResultOf(part, kConcatenate) && part->op->Get(ir::attr::kDimension) == dim;
+    const ir::Values inner = is_group ? part->op->operands : ir::Values{part};
+    parts.insert(parts.end(), inner.begin(), inner.end());
+  }
+  return parts == op.operands ? nullptr : builder.Concatenate(std::move(parts), dim);
+}
+
+// `x.at[a:b].add(y)` on most of a tensor that is not in memory anyway is an elementwise op.
+Value* SimplifyScatter(Builder& builder, const Op& op) {
+  Value* target = op.operands[0];
+  const std::optional<Update> update = Update::Of(op);
+  if (!update || !update->IsOneSlice() ||
+      2 * update->values()->type.elements() < op.type().elements())
+    return nullptr;
+  const bool is_computed = target->op != nullptr && DefOf(target->op->kind).is_fusable() &&
+                           DefOf(target->op->kind).cost != ir::Cost::kFree;
+  if (!is_computed && AsSplat(target) == nullptr) return nullptr;
+  const Ints sizes = update->Sizes();
+  Ints low;
+  Ints high;
+  for (Value* start : update->Starts(builder)) {
+    const int64_t room = op.type().dims[low.size()] - sizes[low.size()];
+    const std::optional<int64_t> known = IntegerIn(start);
+    if (!known) return nullptr;
+    if (*known < 0 || *known > room) return target;
+    low.push_back(*known);
+    high.push_back(room - *known);
+  }
+  const auto spread = [&](Value* x) {
+    return builder.Pad(x, builder.Splat(x->type.WithDims({}), 0), low, high);
+  };
+  Value* values = spread(builder.Reshape(update->values(), sizes));
+  return builder.Select(spread(builder.Splat({ir::ElementType::kBool, sizes}, 1)),
+                        update->Combine(builder, target, values), target);
+}
+
 }  // namespace
 
 Value* SimplifyMovement(Builder& builder, const Op& op) {
@@ -118,8 +166,11 @@ Value* SimplifyMovement(Builder& builder, const Op& op) {
       [[fallthrough]];
     case kConvert:
     case kBitcastConvert:
-    case kConcatenate:
       return op.operand_type(0) == op.type() ? op.operands[0] : nullptr;
+    case kConcatenate:
+      return SimplifyConcatenate(builder, op);
+    case kScatter:
+      return SimplifyScatter(builder, op);
     case kDynamicUpdateSlice:
       return op.operand_type(1) == op.type() ? op.operands[1] : nullptr;
     default:

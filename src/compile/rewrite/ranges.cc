@@ -9,7 +9,9 @@ namespace {
 constexpr int64_t kLargestTerm = int64_t{1} << 61;
 constexpr int64_t kLargestFactor = int64_t{1} << 31;
 
-bool IsWithin(ir::Bounds bounds, int64_t size) { return bounds.low >= -size && bounds.high <= size; }
+bool IsWithin(ir::Bounds bounds, int64_t size) {
+  return bounds.low >= -size && bounds.high <= size;
+}
 
 std::optional<ir::Bounds> Join(ir::OpKind kind, ir::Bounds a, ir::Bounds b) {
   const int64_t largest = kind == ir::OpKind::kMultiply ? kLargestFactor : kLargestTerm;
@@ -24,7 +26,8 @@ std::optional<ir::Bounds> Join(ir::OpKind kind, ir::Bounds a, ir::Bounds b) {
 }  // namespace
 
 ir::Bounds BoundsOf(ir::ElementType type) {
-  const int64_t highest = INT64_MAX >> (63 - std::min(BitWidth(type) - (IsSigned(type) ? 1 : 0), 63));
+  const int64_t highest =
+      INT64_MAX >> (63 - std::min(BitWidth(type) - (IsSigned(type) ? 1 : 0), 63));
   return {IsSigned(type) ? -highest - 1 : 0, highest};
 }
 

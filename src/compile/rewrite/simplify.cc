@@ -126,7 +126,8 @@ Values Simplifier::TakeCase(std::unique_ptr<Op> op) {
   for (size_t i = 0; i < results.size(); ++i) {
     Value* first = choice.regions[0].results[i];
     const auto agrees = [&](const Block& branch) { return branch.results[i] == first; };
-    if (choice.regions.size() > 1 && std::ranges::all_of(choice.regions, agrees)) results[i] = first;
+    if (choice.regions.size() > 1 && std::ranges::all_of(choice.regions, agrees))
+      results[i] = first;
   }
   return results;
 }
@@ -155,8 +156,9 @@ Values Simplifier::TakeWhile(std::unique_ptr<Op> op) {
 
   const Op& loop = *op;
   const std::optional<int64_t> trips = CountTrips(loop);
-  const Values last = trips && ShouldUnroll(loop, *trips) ? Remove(std::move(op), Unroll(loop, *trips))
-                                                          : Insert(std::move(op));
+  const Values last = trips && ShouldUnroll(loop, *trips)
+                          ? Remove(std::move(op), Unroll(loop, *trips))
+                          : Insert(std::move(op));
   for (Value*& result : results) {
     if (result->op == &loop) result = last[result->index];
   }

@@ -86,8 +86,9 @@ Value* AddSparsely(Builder& builder, ir::OpKind kind, Value* dense,
   const auto add = [&](const Update& update, Value* terms) {
     return builder.Binary(kind, update.Read(builder, dense), terms);
   };
-  if (updates.size() == 1 && !updates[0].MayCollide())
-    return updates[0].Write(builder, dense, add(updates[0], updates[0].AppliedToZeros(builder)));
+  if (const Update& only = updates[0]; updates.size() == 1 && !only.MayCollide())
+    return only.Write(builder, dense,
+                      add(only, only.Combine(builder, zeros_for(only), only.values())));
   // Terms that meet are joined first, in a tensor of which only their places are ever touched.
   Value* terms = builder.AddOne(kUninitialized, {}, dense->type);
   for (const Update& update : updates) terms = update.Write(builder, terms, zeros_for(update));
@@ -106,6 +107,49 @@ bool CanTakeUpdates(const Simplifier& builder, const Value* array) {
                                 IsResultOf(array, kPad)));
 }
 
+// For `arange(n) == i`, stretched to a tensor: its dimension there, and `i`.
+std::optional<std::pair<int64_t, Value*>> AsOneHot(const Value* mask) {
+  const Op* stretch = IsResultOf(mask, kBroadcastInDim) ? mask->op : nullptr;
+  if (stretch != nullptr) mask = stretch->operands[0];
+  const Value* test = Underlying(mask);
+  if (!IsResultOf(test, kCompare) ||
+      test->op->Get(ir::attr::kComparisonDirection) != ir::Direction::kEq)
+    return std::nullopt;
+  for (const int side : {0, 1}) {
+    const Value* counter = Underlying(test->op->operands[side]);
+    const Value* index = Underlying(test->op->operands[1 - side]);
+    const int64_t size = counter->type.elements();
+    const auto dim = std::ranges::find(mask->type.dims, size) - mask->type.dims.begin();
+    if (!IsResultOf(counter, kIota) || !IsInteger(counter->type.element) ||
+        dim == mask->type.rank() ||
+        counter->type.dims[counter->op->Get(ir::attr::kIotaDimension)] != size ||
+        size - 1 > BoundsOf(counter->type.element).high || !IsResultOf(index, kBroadcastInDim) ||
+        index->op->operand_type(0).elements() != 1) {
+      continue;
+    }
+    return std::pair(stretch == nullptr ? dim : stretch->Get(ir::attr::kBroadcastDimensions)[dim],
+                     index->op->operands[0]);
+  }
+  return std::nullopt;
+}
+
+// A write by a mask that holds in one slice.
+Value* WriteOneHot(Simplifier& builder, const Op& select) {
+  Value* array = select.operands[2];
+  const auto one_hot = CanTakeUpdates(builder, array) ? AsOneHot(select.operands[0]) : std::nullopt;
+  if (!one_hot || array->type.dims[one_hot->first] < kCostOfSparseElement * kCostOfSparseElement)
+    return nullptr;
+  const auto [dim, index] = *one_hot;
+  ir::Values starts(array->type.rank(), builder.Integer(index->type.WithDims({}), 0));
+  starts[dim] = builder.Reshape(index, {});
+  ir::Ints sizes = array->type.dims;
+  sizes[dim] = 1;
+  const auto slice = [&](int operand) {
+    return builder.DynamicSlice(select.operands[operand], starts, sizes);
+  };
+  return builder.DynamicUpdateSlice(array, builder.Select(slice(0), slice(1), slice(2)), starts);
+}
+
 Value* SumSparsely(Simplifier& builder, const Op& sum) {
   for (const int side : {1, 0}) {
     Value* dense = sum.operands[1 - side];
@@ -121,6 +165,7 @@ Value* SumSparsely(Simplifier& builder, const Op& sum) {
 Replacement KeepUpdatesSparse(Simplifier& builder, const Op& op) {
   Value* sparse = nullptr;
   if (op.kind == kSelect) sparse = ChooseSparsely(builder, op);
+  if (op.kind == kSelect && sparse == nullptr) sparse = WriteOneHot(builder, op);
   if (op.kind == kAdd || op.kind == kSubtract) sparse = SumSparsely(builder, op);
   return sparse == nullptr ? Replacement() : ir::Values{sparse};
 }

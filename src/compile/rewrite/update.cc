@@ -25,18 +25,16 @@ bool OnlySurrounds(const Op& pad) {
 
 }  // namespace
 
-std::optional<Update> Update::Of(Value* array) {
+std::optional<Update> Update::Of(const Op& op) {
   // This type has no zero.
-  if (array->op == nullptr || array->type.rank() == 0 ||
-      array->type.element == ir::ElementType::kF8E8M0FNU) {
+  if (op.results.size() != 1 || op.type().rank() == 0 ||
+      op.type().element == ir::ElementType::kF8E8M0FNU)
     return std::nullopt;
-  }
-  const Op& op = *array->op;
   const Update update(op);
-  const bool is_update =
-      op.kind == OpKind::kDynamicUpdateSlice || (op.kind == OpKind::kPad && OnlySurrounds(op)) ||
-      (op.kind == OpKind::kScatter && op.results.size() == 1 && op.operand_type(0) == op.type() &&
-       (update.Overwrites() || OpOfCombiner(op.regions[0])));
+  const bool is_update = op.kind == OpKind::kDynamicUpdateSlice ||
+                         (op.kind == OpKind::kPad && OnlySurrounds(op)) ||
+                         (op.kind == OpKind::kScatter && op.operand_type(0) == op.type() &&
+                          (update.Overwrites() || OpOfCombiner(op.regions[0])));
   return is_update ? std::optional(update) : std::nullopt;
 }
 
@@ -53,11 +51,31 @@ bool Update::Overwrites() const {
   return op_->regions.empty() || op_->regions[0].results[0] == op_->regions[0].arguments[1].get();
 }
 
+bool Update::IsOneSlice() const {
+  return op_->kind != OpKind::kScatter || SaturatingProduct(Sizes()) == values()->type.elements();
+}
+
+Ints Update::Sizes() const {
+  return op_->kind == OpKind::kScatter ? ir::Slicing(*op_).SliceSizes() : values()->type.dims;
+}
+
 Values Update::Starts(Builder& builder) const {
-  if (op_->kind != OpKind::kPad) return {op_->operands.begin() + 2, op_->operands.end()};
+  if (op_->kind == OpKind::kDynamicUpdateSlice)
+    return {op_->operands.begin() + 2, op_->operands.end()};
+  const ir::Type index = {ir::ElementType::kI64, {}};
   Values starts;
-  for (const int64_t low : op_->Get(ir::attr::kEdgePaddingLow))
-    starts.push_back(builder.Integer({ir::ElementType::kI64, {}}, low));
+  if (op_->kind == OpKind::kPad) {
+    for (const int64_t low : op_->Get(ir::attr::kEdgePaddingLow))
+      starts.push_back(builder.Integer(index, low));
+    return starts;
+  }
+  starts.assign(op_->type().rank(), builder.Integer(index, 0));
+  const ir::IntSpan dims = ir::Slicing(*op_).start_map;
+  for (int64_t i = 0; i < std::ssize(dims); ++i) {
+    Value* entry =
+        builder.SliceInDim(builder.Reshape(op_->operands[1], {std::ssize(dims)}), 0, i, i + 1);
+    starts[dims[i]] = builder.Reshape(entry, {});
+  }
   return starts;
 }
 
@@ -95,10 +113,9 @@ Value* Update::IdleValues(Builder& builder, Value* array) const {
   return identity ? builder.Constant(identity->Reshaped(type.dims)) : builder.Splat(type, 0);
 }
 
-Value* Update::AppliedToZeros(Builder& builder) const {
-  if (Overwrites()) return values();
-  return builder.Binary(OpOfCombiner(op_->regions[0]).value_or(OpKind::kAdd),
-                        builder.Splat(values()->type, 0), values());
+Value* Update::Combine(Builder& builder, Value* old, Value* values) const {
+  if (Overwrites()) return values;
+  return builder.Binary(OpOfCombiner(op_->regions[0]).value_or(OpKind::kAdd), old, values);
 }
 
 bool IsZero(const Value* value) {
@@ -122,8 +139,9 @@ Value* GatherLike(Builder& builder, const Op& scatter, Value* source) {
 
 Value* ScatterLike(Builder& builder, const Op& scatter, Value* target, Value* slices) {
   Value* indices = scatter.operands[scatter.results.size()];
-  std::unique_ptr<Op> replace = CloneOnto(
-      scatter, {target, indices, builder.Convert(slices, target->type.element)}, {&target->type, 1});
+  std::unique_ptr<Op> replace =
+      CloneOnto(scatter, {target, indices, builder.Convert(slices, target->type.element)},
+                {&target->type, 1});
   ir::Block& second = replace->regions[0] = {};
   second.AddArgument(target->type.WithDims({}));
   second.results = {second.AddArgument(target->type.WithDims({}))};

@@ -10,14 +10,21 @@ namespace keel::compile {
 
 class Update {
  public:
-  // The update that gives `array`. It has one result, and does not widen it.
-  static std::optional<Update> Of(ir::Value* array);
+  // If the op is an update with one result, which it does not widen.
+  static std::optional<Update> Of(const ir::Op& op);
+  static std::optional<Update> Of(const ir::Value* array) {
+    return array->op == nullptr ? std::nullopt : Of(*array->op);
+  }
 
   // For a pad, its scalar.
   ir::Value* target() const;
   ir::Value* values() const;
   // Whether two of its values can go to one place.
   bool MayCollide() const;
+  // Then the next two say where that slice lies. A scatter drops one that does not fit.
+  bool IsOneSlice() const;
+  ir::Values Starts(ir::Builder& builder) const;
+  ir::Ints Sizes() const;
 
   // The same places of another array, in the shape of the values. What a scatter drops is read
   // elsewhere, and dropped again by the next two.
@@ -29,14 +36,13 @@ class Update {
   // Values with which Redo leaves the array as it is.
   bool CanIdle() const;
   ir::Value* IdleValues(ir::Builder& builder, ir::Value* array) const;
-  // What it leaves in its places if they were zero, and no two are the same.
-  ir::Value* AppliedToZeros(ir::Builder& builder) const;
+  // What it leaves where one value meets each of the old ones.
+  ir::Value* Combine(ir::Builder& builder, ir::Value* old, ir::Value* values) const;
 
  private:
   explicit Update(const ir::Op& op) : op_(&op) {}
 
   bool Overwrites() const;
-  ir::Values Starts(ir::Builder& builder) const;
 
   const ir::Op* op_;
 };

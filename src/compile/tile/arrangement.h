@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/graph.h"
 #include "compile/fuse/fusion.h"
+#include "ir/graph.h"
 
 namespace keel::compile {
 

@@ -4,13 +4,13 @@
 
 #include "base/status.h"
 #include "codegen/nest/narrow_buffers.h"
+#include "compile/fuse/fusibility.h"
+#include "compile/fuse/updates.h"
+#include "compile/rewrite/induction.h"
 #include "compile/tile/collective_step.h"
 #include "compile/tile/kernels.h"
-#include "compile/rewrite/induction.h"
 #include "compile/tile/routines.h"
-#include "compile/fuse/updates.h"
 #include "ir/op_def.h"
-#include "compile/fuse/fusibility.h"
 
 namespace keel::compile {
 namespace {
@@ -128,7 +128,9 @@ class FlowBuilder {
   }
 
   bool AddConstant(const Op& op) {
-    if (op.kind != OpKind::kConstant || RoleOf(op) != Role::kData || !fusion_.stored.contains(op.result())) return false;
+    if (op.kind != OpKind::kConstant || RoleOf(op) != Role::kData ||
+        !fusion_.stored.contains(op.result()))
+      return false;
     ir::Literal literal = *AsConstant(op.result());
     if (literal.is_splat()) {
       std::string bytes;

@@ -5,8 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "codegen/generator.h"
-#include "compile/tile/flow.h"
 #include "compile/fuse/fusion.h"
+#include "compile/tile/flow.h"
 
 namespace keel::compile {
 

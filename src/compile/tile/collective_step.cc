@@ -50,8 +50,9 @@ Reduction ReductionOf(ir::OpKind kind) {
 runtime::CollectiveStep CollectiveStepFor(const ir::Op& op) {
   runtime::CollectiveStep step = {.collective = CollectiveOf(op.kind)};
   if (!op.regions.empty()) step.reduction = ReductionOf(op.regions[0].results[0]->op->kind);
-  for (const ir::Ints& row : op.Get<ir::IntRows>(
-           op.kind == kCollectivePermute ? ir::attr::kSourceTargetPairs : ir::attr::kReplicaGroups)) {
+  for (const ir::Ints& row :
+       op.Get<ir::IntRows>(op.kind == kCollectivePermute ? ir::attr::kSourceTargetPairs
+                                                         : ir::attr::kReplicaGroups)) {
     step.groups.emplace_back(row.begin(), row.end());
   }
   for (const ir::Value& result : op.results) {

@@ -44,7 +44,8 @@ class Chooser {
   absl::Status BuildRowMajor(const ir::Block& block, double runs) {
     for (const auto& op : block.ops) {
       for (const ir::Block& region : op->regions)
-        KEEL_RETURN_IF_ERROR(BuildRowMajor(region, op->kind == ir::OpKind::kWhile ? runs * kTrips : runs));
+        KEEL_RETURN_IF_ERROR(
+            BuildRowMajor(region, op->kind == ir::OpKind::kWhile ? runs * kTrips : runs));
       const auto groups = fusion_.groups_by_root.find(op.get());
       if (groups == fusion_.groups_by_root.end()) continue;
       for (const Group* group : groups->second) {
@@ -57,7 +58,8 @@ class Chooser {
 
   absl::StatusOr<Kernels> Choose() && {
     for (const Candidate& candidate : candidates_)
-      times_[families_.HeadOf(candidate.value)].row_major += candidate.TimeOf(kernels_.by_group[candidate.group]);
+      times_[families_.HeadOf(candidate.value)].row_major +=
+          candidate.TimeOf(kernels_.by_group[candidate.group]);
     for (Candidate& candidate : candidates_) {
       Times& times = times_[families_.HeadOf(candidate.value)];
       if (!times.MayGain()) continue;

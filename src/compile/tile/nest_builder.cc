@@ -11,8 +11,12 @@ using ir::Position;
 using ir::Value;
 
 NestBuilder::NestBuilder(codegen::LoopNest& nest, const Fusion& fusion, const Group& group,
-const Arrangement& arrangement, Splits& splits)
-    : Expansion(*nest.exprs), nest_(nest), fusion_(fusion), arrangement_(arrangement), splits_(splits) {
+                         const Arrangement& arrangement, Splits& splits)
+    : Expansion(*nest.exprs),
+      nest_(nest),
+      fusion_(fusion),
+      arrangement_(arrangement),
+      splits_(splits) {
   computed_here_.insert(group.root->result());
   computed_here_.insert(group.outer_results.begin(), group.outer_results.end());
   computed_here_.insert(group.inner_results.begin(), group.inner_results.end());
@@ -68,8 +72,8 @@ Element NestBuilder::At(const Value* value, const Position& position) {
     key.push_back(within[d].id);
   }
   if (const auto found = known_.find({value, key}); found != known_.end()) return found->second;
-  const Element element = IsInMemory(value) ? Load(value, OffsetOf(value, within))
-                                            : Expand(*value->op, within);
+  const Element element =
+      IsInMemory(value) ? Load(value, OffsetOf(value, within)) : Expand(*value->op, within);
   return known_[{value, std::move(key)}] = element;
 }
 
@@ -135,7 +139,8 @@ Index NestBuilder::OffsetOf(const Value* value, Position position) const {
   return Flatten(position, dims);
 }
 
-void NestBuilder::Store(const Value* value, const Position& position, const Element& element, Level level) {
+void NestBuilder::Store(const Value* value, const Position& position, const Element& element,
+                        Level level) {
   StoreAt(value, OffsetOf(value, position), element, level);
 }
 

@@ -7,8 +7,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "codegen/nest/loop_nest.h"
 #include "compile/fuse/fusion.h"
-#include "ir/expansion.h"
 #include "compile/tile/arrangement.h"
+#include "ir/expansion.h"
 
 namespace keel::compile {
 
@@ -21,7 +21,7 @@ class NestBuilder final : public ir::Expansion {
       std::function<ir::Elements(const ir::Elements& running, const ir::Elements& other)>;
 
   NestBuilder(codegen::LoopNest& nest, const Fusion& fusion, const Group& group,
- const Arrangement& arrangement, Splits& splits);
+              const Arrangement& arrangement, Splits& splits);
 
   // Appends loops over a dimension, inside all earlier ones, and returns its index.
   ir::Index Loop(int64_t extent, LoopKind kind);

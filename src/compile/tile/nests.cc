@@ -168,7 +168,8 @@ void Build(NestBuilder& nest, const Group& group, const Fusion& fusion) {
 
 }  // namespace
 
-absl::StatusOr<BuiltNest> BuildNest(const Group& group, const Fusion& fusion, const Arrangement& arrangement) {
+absl::StatusOr<BuiltNest> BuildNest(const Group& group, const Fusion& fusion,
+                                    const Arrangement& arrangement) {
   KEEL_RETURN_IF_ERROR(CheckRegions(group.reduction != nullptr ? *group.reduction : *group.root));
   NestBuilder::Splits splits;
   for (int attempt = 1;; ++attempt) {

@@ -17,7 +17,8 @@ struct BuiltNest {
   std::vector<bool> in_step;
 };
 
-absl::StatusOr<BuiltNest> BuildNest(const Group& group, const Fusion& fusion, const Arrangement& arrangement);
+absl::StatusOr<BuiltNest> BuildNest(const Group& group, const Fusion& fusion,
+                                    const Arrangement& arrangement);
 
 // The comparator of a sort, as library::SortedOrder calls it.
 absl::StatusOr<codegen::LoopNest> BuildComparator(const ir::Op& sort);

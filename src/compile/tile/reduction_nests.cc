@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "compile/rewrite/combiner.h"
+#include "compile/rewrite/selection.h"
 #include "ir/contraction_dims.h"
 
 namespace keel::compile {
@@ -72,6 +73,8 @@ Elements Reduce(NestBuilder& nest, const Op& op, const Position& source, int64_t
   const std::optional<ir::Literal> identity =
       kind ? Identity(*kind, op.type().element) : std::nullopt;
   if (!kind || !identity) {
+    if (ChoosesInAnyOrder(region))
+      return nest.Accumulate(initial, step, combine, {.commutes = true});
     return length > kLongestFold && MayRound(region) && SeemsAssociative(region)
                ? combine(initial, ReduceInOrder(nest, region, inputs))
                : nest.Accumulate(initial, step);
@@ -107,8 +110,7 @@ Elements BuildReduce(NestBuilder& nest, const Group& group, const Position& posi
       Reduce(nest, op, source, SaturatingProduct(ir::Pick(dims, op.Get(ir::attr::kDimensions))));
   for (const ir::Value* value : group.inner_results) {
     const Position at = nest.Reshape(source, dims, value->type.dims);
-    nest.Store(value, at, nest.At(value, at),
-               NestBuilder::Level::kInner);
+    nest.Store(value, at, nest.At(value, at), NestBuilder::Level::kInner);
   }
   return results;
 }
@@ -116,15 +118,16 @@ Elements BuildReduce(NestBuilder& nest, const Group& group, const Position& posi
 Elements BuildReduceWindow(NestBuilder& nest, const Op& op, const Position& position) {
   Position source = nest.Loops(op.Get(ir::attr::kWindowDimensions), Kind::kReduction);
   for (size_t d = 0; d < source.size(); ++d) {
-    source[d] =
-        (position[d] * op.Get(ir::attr::kWindowStrides)[d]) + (source[d] * op.Get(ir::attr::kWindowDilations)[d]);
+    source[d] = (position[d] * op.Get(ir::attr::kWindowStrides)[d]) +
+                (source[d] * op.Get(ir::attr::kWindowDilations)[d]);
   }
   return Reduce(nest, op, source, SaturatingProduct(op.Get(ir::attr::kWindowDimensions)));
 }
 
 Elements BuildDot(NestBuilder& nest, const Op& op, const Position& position) {
-  const Position contracted = nest.Loops(
-      ir::Pick(op.operand_type(0).dims, op.Get(ir::attr::kLhsContractingDimensions)), Kind::kReduction);
+  const Position contracted =
+      nest.Loops(ir::Pick(op.operand_type(0).dims, op.Get(ir::attr::kLhsContractingDimensions)),
+                 Kind::kReduction);
   size_t next_free = op.Get(ir::attr::kLhsBatchingDimensions).size();
   Elements factors;
   for (int operand = 0; operand < 2; ++operand) {
@@ -228,8 +231,7 @@ void BuildCumulative(NestBuilder& nest, const Op& op) {
   }
   const Store store = [&](const Elements& results) {
     for (const ir::Value& result : op.results) {
-      nest.Store(&result, position, results[result.index],
-                 NestBuilder::Level::kInner);
+      nest.Store(&result, position, results[result.index], NestBuilder::Level::kInner);
     }
   };
 

@@ -6,9 +6,9 @@
 #include "library/conv/convolution.h"
 #include "library/ffi/custom_call.h"
 #include "library/fft/fft.h"
+#include "library/small/small_matrices.h"
 #include "library/sort/sort.h"
 #include "library/transpose.h"
-#include "library/small/small_matrices.h"
 
 namespace keel::compile {
 namespace {
@@ -19,7 +19,8 @@ using library::Routine;
 absl::StatusOr<Routine> Convolution(const Op& op) {
   const bool is_gradient = op.kind == ir::OpKind::kKernelGradient;
   const ir::Ints& input = op.operand_type(0).dims;
-  const int64_t groups = op.Get(is_gradient ? ir::attr::kBatchGroupCount : ir::attr::kFeatureGroupCount);
+  const int64_t groups =
+      op.Get(is_gradient ? ir::attr::kBatchGroupCount : ir::attr::kFeatureGroupCount);
   library::ConvolutionShape shape = {
       .element = op.type().element,
       .batch = input[0],
@@ -68,7 +69,8 @@ absl::StatusOr<Routine> CustomCall(const Op& op) {
   KEEL_ASSIGN(Routine routine, library::CustomCall({target, op.Get(ir::attr::kBackendConfig),
                                                     TypesOf(op.operands), ResultTypes(op)}));
   if (op.Get(ir::attr::kApiVersion) == kTypedFfi) return routine;
-  return Unimplemented("the target ", target, " is called with API version ", op.Get(ir::attr::kApiVersion),
+  return Unimplemented("the target ", target, " is called with API version ",
+                       op.Get(ir::attr::kApiVersion),
                        ", but Keel serves only XLA's typed FFI, version ", kTypedFfi);
 }
 
@@ -82,7 +84,8 @@ Routine OnSmallMatrices(const Op& op, const Arrangement& arrangement) {
   const library::SmallMatrices a = describe(op.operands[0]);
   const library::SmallMatrices result = describe(op.result());
   if (op.kind == ir::OpKind::kSmallCholesky) return library::SmallCholesky(batch, a, result);
-  if (op.kind == ir::OpKind::kSmallLu) return library::SmallLu(batch, a, result, describe(op.result(1)));
+  if (op.kind == ir::OpKind::kSmallLu)
+    return library::SmallLu(batch, a, result, describe(op.result(1)));
   return library::SmallSolve(batch, a, describe(op.operands[1]), result,
                              {.left_side = op.Get(ir::attr::kLeftSide) != 0,
                               .lower = op.Get(ir::attr::kLower) != 0,
@@ -90,7 +93,8 @@ Routine OnSmallMatrices(const Op& op, const Arrangement& arrangement) {
                               .unit_diagonal = op.Get(ir::attr::kUnitDiagonal) != 0});
 }
 
-absl::StatusOr<Routine> Choose(const Op& op, const Arrangement& arrangement, codegen::Generator& generator) {
+absl::StatusOr<Routine> Choose(const Op& op, const Arrangement& arrangement,
+                               codegen::Generator& generator) {
   switch (op.kind) {
     case ir::OpKind::kMatmul:
       return library::Matmul(MatmulShapeOf(op));
@@ -116,7 +120,8 @@ absl::StatusOr<Routine> Choose(const Op& op, const Arrangement& arrangement, cod
 
 }  // namespace
 
-absl::StatusOr<Routine> RoutineFor(const Op& op, const Arrangement& arrangement, codegen::Generator& generator) {
+absl::StatusOr<Routine> RoutineFor(const Op& op, const Arrangement& arrangement,
+                                   codegen::Generator& generator) {
   absl::StatusOr<Routine> routine = Choose(op, arrangement, generator);
   if (!routine.ok()) return Annotate(routine.status(), op.Describe());
   return routine;

@@ -175,7 +175,8 @@ std::vector<int> AssignmentOf(const abi::Plugin& vendor, PJRT_LoadedExecutable* 
                 got->serialized_device_assignment, got->serialized_device_assignment_deleter);
   std::vector<int> by_partition;
   for (protozero::pbf_reader assignment(bytes); assignment.next(proto::assignment::kColumns);) {
-    for (protozero::pbf_reader column = assignment.get_message(); column.next(proto::assignment_column::kDeviceIds);) {
+    for (protozero::pbf_reader column = assignment.get_message();
+         column.next(proto::assignment_column::kDeviceIds);) {
       if (column.wire_type() == protozero::pbf_wire_type::varint) {
         by_partition.push_back(column.get_int32());
       } else {

@@ -191,7 +191,8 @@ void Converter::Count(const syntax::Region& region) {
   CheckLimit(whole_size_.values, kMaxValues, "values once its calls are inlined");
 }
 
-void Converter::ConvertOp(const syntax::Operation& op, Activation& activation, ir::Builder& builder) {
+void Converter::ConvertOp(const syntax::Operation& op, Activation& activation,
+                          ir::Builder& builder) {
   Site site{*this, context_, context_.document, activation, op, builder};
   site.location = context_.Locate(op.location, activation.call);
   const syntax::Operation* outer_op = std::exchange(current_op_, &op);
@@ -249,7 +250,8 @@ void Converter::Use(ir::ValueSpan leaves, int isolation, ir::Builder& builder,
 }
 
 // Takes as many of `values` as the type has tensors.
-void Converter::Bind(Activation& activation, syntax::ValueId id, syntax::TypeId type, ir::ValueSpan& values) {
+void Converter::Bind(Activation& activation, syntax::ValueId id, syntax::TypeId type,
+                     ir::ValueSpan& values) {
   const ir::ValueSpan leaves = values.first(context_.document.type(type).leaves);
   values = values.subspan(leaves.size());
   activation.values.at(id) = {{leaves.begin(), leaves.end()}, type, isolation_};

@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "import/convert/calls.h"
 #include "import/convert/context.h"
 #include "ir/builder.h"
 #include "ir/op_def.h"
-#include "import/convert/calls.h"
 
 namespace keel::import {
 
@@ -63,11 +63,12 @@ class Converter {
 
   const Meaning& MeaningOf(const syntax::Operation& op);
   ir::Block ConvertBlock(const syntax::Region& region, Activation& activation);
-  ir::Values ConvertBody(const syntax::Region& region, ir::ValueSpan arguments, Activation& activation,
-                         ir::Builder& builder);
+  ir::Values ConvertBody(const syntax::Region& region, ir::ValueSpan arguments,
+                         Activation& activation, ir::Builder& builder);
   void Count(const syntax::Region& region);
   void ConvertOp(const syntax::Operation& op, Activation& activation, ir::Builder& builder);
-  ir::Values Operands(const syntax::Operation& op, const Activation& activation, ir::Builder& builder);
+  ir::Values Operands(const syntax::Operation& op, const Activation& activation,
+                      ir::Builder& builder);
   ir::Values PickedMember(const Site& site);
   void Use(ir::ValueSpan leaves, int isolation, ir::Builder& builder, ir::Values& operands);
   void Bind(Activation& activation, syntax::ValueId id, syntax::TypeId type, ir::ValueSpan& values);

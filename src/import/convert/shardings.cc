@@ -97,7 +97,8 @@ void ApplyShardings(Site& site, size_t first_op, ir::Values& results) {
   const auto& ops = site.builder.block().ops;
   ir::Op* last = ops.size() > first_op ? ops.back().get() : nullptr;
   const bool is_one_op = last != nullptr && ops.size() == first_op + 1 &&
-                         ir::ResultsOf(*last) == results && last->Find(ir::attr::kSharding) == nullptr;
+                         ir::ResultsOf(*last) == results &&
+                         last->Find(ir::attr::kSharding) == nullptr;
   if (is_one_op) {
     last->Set(ir::attr::kSharding, std::move(shardings));
   } else if (!results.empty()) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/arithmetic.h"
 #include "import/limits.h"
 #include "import/refusal.h"
 #include "ir/graph.h"
-#include "base/arithmetic.h"
 
 namespace keel::import {
 namespace {
@@ -64,7 +64,8 @@ class Measurer {
 
   syntax::Document& document_;
   const Symbols& symbols_;
-  absl::flat_hash_map<const Operation*, std::optional<InlinedSize>> sizes_;  // None while it is measured.
+  absl::flat_hash_map<const Operation*, std::optional<InlinedSize>>
+      sizes_;  // None while it is measured.
 };
 
 }  // namespace
@@ -134,7 +135,8 @@ const syntax::Mesh& Symbols::MeshOf(syntax::AttributeId id) const {
   return document_.Get<syntax::Mesh>(document_.Find(Named(id, "sdy", "mesh"), "mesh"), "mesh");
 }
 
-InlinedSize MeasureInlined(syntax::Document& document, const Symbols& symbols, const Operation& entry) {
+InlinedSize MeasureInlined(syntax::Document& document, const Symbols& symbols,
+                           const Operation& entry) {
   return Measurer(document, symbols).OfFunction(entry, 0, 0);
 }
 

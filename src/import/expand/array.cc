@@ -213,12 +213,12 @@ Array Concatenate(const Arrays& parts, int64_t dimension) {
 
 Array MatMul(Array x, Array y) {
   const ir::Type type = x.type().WithDims({x.dims()[0], x.dims()[1], y.dims()[2]});
-  return x.scope().Wrap(x.scope().builder().AddOne(OpKind::kDotGeneral, {x.value(), y.value()},
-                                                   type,
-                                                   {{ir::attr::kLhsBatchingDimensions, ir::Ints{0}},
-                                                    {ir::attr::kLhsContractingDimensions, ir::Ints{2}},
-                                                    {ir::attr::kRhsBatchingDimensions, ir::Ints{0}},
-                                                    {ir::attr::kRhsContractingDimensions, ir::Ints{1}}}));
+  return x.scope().Wrap(
+      x.scope().builder().AddOne(OpKind::kDotGeneral, {x.value(), y.value()}, type,
+                                 {{ir::attr::kLhsBatchingDimensions, ir::Ints{0}},
+                                  {ir::attr::kLhsContractingDimensions, ir::Ints{2}},
+                                  {ir::attr::kRhsBatchingDimensions, ir::Ints{0}},
+                                  {ir::attr::kRhsContractingDimensions, ir::Ints{1}}}));
 }
 
 }  // namespace keel::import::expand

@@ -95,7 +95,8 @@ Array SortColumns(Array keys, Array x) {
   less.results = {ir::Builder(less).Compare(ir::Direction::kLt, sides[0], sides[1])};
   const ir::Values operands = {keys.Stretch(x.dims()).value(), x.value()};
   return x.scope().Wrap(x.scope().builder().Add(OpKind::kSort, operands, ir::TypesOf(operands),
-                                                {{ir::attr::kDimension, kColumns}}, std::move(regions))[1]);
+                                                {{ir::attr::kDimension, kColumns}},
+                                                std::move(regions))[1]);
 }
 
 }  // namespace

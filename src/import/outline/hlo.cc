@@ -3,6 +3,7 @@
 
 #include "abi/element_types.h"
 #include "base/arithmetic.h"
+#include "base/settings.h"
 #include "import/limits.h"
 #include "import/outline/readers.h"
 #include "import/wire.h"
@@ -51,8 +52,8 @@ void Flatten(Reader message, Tensors& leaves, int depth = 0) {
     return;
   }
   Outline::Tensor& tensor = leaves.emplace_back();
-  tensor.on_host =
-      NumberIn(MessageIn(message, proto::shape::kLayout), proto::layout::kMemorySpace) == proto::layout::kHostMemorySpace;
+  tensor.on_host = NumberIn(MessageIn(message, proto::shape::kLayout),
+                            proto::layout::kMemorySpace) == proto::layout::kHostMemorySpace;
   const std::optional<ir::ElementType> element = abi::ElementOfPrimitiveType(number);
   const std::vector<int64_t> dims = ListIn(message, proto::shape::kDimensions);
   if (element && std::ranges::count(ListIn(message, proto::shape::kIsDynamic), 1) == 0 &&
@@ -81,9 +82,10 @@ Tensors ResultsOf(const Reader& op) {
 std::string Describe(const Reader& op) {
   const Reader source = MessageIn(op, proto::instruction::kMetadata);
   const std::string_view file = TextIn(source, proto::metadata::kFile);
-  return Cat(
-      "the result of ", Excerpt(TextIn(op, proto::instruction::kOpcode)),
-      file.empty() ? "" : Cat(" at ", Excerpt(file), ":", NumberIn(source, proto::metadata::kLine)));
+  return Cat("the result of ", Excerpt(TextIn(op, proto::instruction::kOpcode)),
+             file.empty()
+                 ? ""
+                 : Cat(" at ", Excerpt(file), ":", NumberIn(source, proto::metadata::kLine)));
 }
 
 // In both kinds of entry, the path within a tuple follows the parameter's number.
@@ -128,15 +130,75 @@ Outline Read(const Reader& module) {
     }
   }
   if (!has_root) Refuse("the HLO module has no entry computation with a root");
-  ReadDonations(MessageIn(module, proto::hlo_module::kAliases), proto::donation::kAliasedNumber, parameters);
-  ReadDonations(MessageIn(module, proto::hlo_module::kDonors), proto::donation::kDonorNumber, parameters);
+  ReadDonations(MessageIn(module, proto::hlo_module::kAliases), proto::donation::kAliasedNumber,
+                parameters);
+  ReadDonations(MessageIn(module, proto::hlo_module::kDonors), proto::donation::kDonorNumber,
+                parameters);
   for (const auto& [number, leaves] : parameters) {
     outline.parameters.insert(outline.parameters.end(), leaves.begin(), leaves.end());
   }
   return outline;
 }
 
+std::vector<int64_t> DevicesOf(Reader sharding) {
+  const std::vector<int64_t> dims = ListIn(sharding, proto::sharding::kIotaDims);
+  const std::vector<int64_t> order = ListIn(sharding, proto::sharding::kIotaOrder);
+  std::vector<int64_t> devices;
+  while (sharding.next(proto::sharding::kDevices)) Append(sharding, devices, kMaxDevices);
+  if (dims.empty()) return devices;
+  if (!std::ranges::is_permutation(order, ir::Sequence(std::ssize(dims))) ||
+      std::ranges::min(dims) < 1)
+    Refuse("a sharding's order of devices is malformed");
+  CheckLimit(SaturatingProduct(dims), kMaxDevices, "devices");
+  const ir::Ints strides = ir::RowMajorStrides(dims);
+  devices = {0};
+  for (const int64_t dim : order) {
+    for (const int64_t first : std::exchange(devices, {})) {
+      for (int64_t i = 0; i < dims[dim]; ++i) devices.push_back(first + (i * strides[dim]));
+    }
+  }
+  return devices;
+}
+
+ir::Tiling TilingOf(const Reader& sharding) {
+  const int64_t type = NumberIn(sharding, proto::sharding::kType);
+  if (type == proto::sharding::kReplicated) return {};
+  if (type != proto::sharding::kTiled) Refuse("a sharding is neither replicated nor tiled");
+  ir::Tiling tiling = {.tiles = ListIn(sharding, proto::sharding::kTiles),
+                       .devices = DevicesOf(sharding)};
+  std::vector<int64_t> kinds = ListIn(sharding, proto::sharding::kLastKinds);
+  if (NumberIn(sharding, proto::sharding::kLastIsReplicated) != 0)
+    kinds = {proto::sharding::kReplicated};
+  if (std::ranges::any_of(tiling.tiles, [](int64_t count) { return count < 1; }) ||
+      SaturatingProduct(tiling.tiles) != std::ssize(tiling.devices) ||
+      kinds.size() > tiling.tiles.size()) {
+    Refuse("a sharding's tiles do not match its devices");
+  }
+  for (; !kinds.empty(); kinds.pop_back(), tiling.tiles.pop_back())
+    (kinds.back() == proto::sharding::kReplicated ? tiling.copies : tiling.terms) *=
+        tiling.tiles.back();
+  return tiling;
+}
+
+void AppendTilings(Reader sharding, std::vector<ir::Tiling>& tilings) {
+  if (NumberIn(sharding, proto::sharding::kType) != proto::sharding::kTuple)
+    return tilings.push_back(TilingOf(sharding));
+  while (sharding.next(proto::sharding::kTupleShardings))
+    tilings.push_back(TilingOf(Message(sharding)));
+}
+
 }  // namespace
+
+Tilings TilingsOfHlo(std::string_view bytes, bool with_config) {
+  Reader module(bytes.data(), bytes.size());
+  if (with_config) module = MessageIn(module, proto::with_config::kModule);
+  Tilings tilings;
+  for (Reader each = module; each.next(proto::hlo_module::kParameterShardings);)
+    AppendTilings(Message(each), tilings.parameters);
+  for (Reader each = module; each.next(proto::hlo_module::kOutputSharding);)
+    AppendTilings(Message(each), tilings.results);
+  return tilings;
+}
 
 Outline OutlineHlo(std::string_view bytes) { return Read({bytes.data(), bytes.size()}); }
 

@@ -9,18 +9,38 @@
 
 namespace keel::import {
 
-absl::StatusOr<Outline> ReadOutline(std::string_view format, std::string_view bytes) {
+namespace {
+
+template <typename T, typename Read>
+absl::StatusOr<T> Guarded(std::string_view bytes, const Read& read) {
   try {
     CheckLimit(bytes.size(), kMaxProgramBytes, "bytes");
-    if (format == "mlir") return OutlineStableHlo(bytes);
-    if (format == "hlo") return OutlineHlo(bytes);
-    if (format == "hlo_with_config") return OutlineHloWithConfig(bytes);
-    return Unimplemented("Keel does not read the program format \"", Excerpt(format), "\"");
+    return read();
   } catch (const Refusal& refusal) {
     return refusal.status;
   } catch (const protozero::exception& error) {
     return InvalidArgument("the HLO module is truncated or corrupt: ", error.what());
   }
+}
+
+absl::Status UnknownFormat(std::string_view format) {
+  return Unimplemented("Keel does not read the program format \"", Excerpt(format), "\"");
+}
+
+}  // namespace
+
+absl::StatusOr<Outline> ReadOutline(std::string_view format, std::string_view bytes) {
+  return Guarded<Outline>(bytes, [&]() -> absl::StatusOr<Outline> {
+    if (format == "mlir") return OutlineStableHlo(bytes);
+    if (format == "hlo") return OutlineHlo(bytes);
+    if (format == "hlo_with_config") return OutlineHloWithConfig(bytes);
+    return UnknownFormat(format);
+  });
+}
+
+absl::StatusOr<Tilings> ReadTilings(std::string_view format, std::string_view bytes) {
+  if (format != "hlo" && format != "hlo_with_config") return UnknownFormat(format);
+  return Guarded<Tilings>(bytes, [&] { return TilingsOfHlo(bytes, format != "hlo"); });
 }
 
 int64_t PackedBytes(const ir::Type& type) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "ir/sharding.h"
 #include "ir/type.h"
 
 namespace keel::import {
@@ -33,6 +34,14 @@ struct Outline {
 // Takes the formats of PJRT: "mlir" (bytecode or text), "hlo" and "hlo_with_config". Any bytes at
 // all are safe.
 absl::StatusOr<Outline> ReadOutline(std::string_view format, std::string_view bytes);
+
+// How a compiled module's parameters and results lie on its partitions. Both are empty for one.
+struct Tilings {
+  std::vector<ir::Tiling> parameters;
+  std::vector<ir::Tiling> results;
+};
+// Takes "hlo" and "hlo_with_config". Any bytes at all are safe.
+absl::StatusOr<Tilings> ReadTilings(std::string_view format, std::string_view bytes);
 
 // The least that a device can store the tensor in: with narrow elements packed. Saturates.
 int64_t PackedBytes(const ir::Type& type);

@@ -9,6 +9,7 @@ namespace keel::import {
 
 Outline OutlineStableHlo(std::string_view bytes);
 // From an HloModuleProto, and from an HloModuleProtoWithConfig.
+Tilings TilingsOfHlo(std::string_view bytes, bool with_config);
 Outline OutlineHlo(std::string_view bytes);
 Outline OutlineHloWithConfig(std::string_view bytes);
 

@@ -245,6 +245,8 @@ def main() -> None:
         write(f"seeds/settings/{number}", text)
     for way in range(38):
         write(f"seeds/link/{way}", bytes([way]))
+    for seed in range(40):
+        write(f"seeds/graph/{seed}", np.random.default_rng(seed).bytes(300))
     write("generated", b"")
 
 

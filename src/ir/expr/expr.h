@@ -49,7 +49,7 @@ enum class Primitive : uint8_t {
 // Functions of the vector maths library.
 enum class MathFunction : uint8_t {
   // clang-format off
-  kAtan2, kCbrt, kCos, kErf, kExp, kExp2, kExpm1, kFmod, kHypot, kLog, kLog1p, kLog2, kPow, kSin,
+  kAtan2, kCbrt, kCos, kErf, kExp, kExp2, kExpm1, kFmod, kLog, kLog1p, kLog2, kPow, kSin,
   kTan, kTanh,
   // clang-format on
 };

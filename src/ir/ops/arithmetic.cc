@@ -167,8 +167,8 @@ Element Arithmetic(ExprBuilder& /*builder*/, const Op& /*op*/, ElementSpan in) {
   return Apply(IsBool(in[0]) ? Logical : Real, in[0].value, in[1].value);
 }
 
-constexpr auto kCompareAttributes = std::to_array<AttributeSpec>(
-    {attr::kCompareType, attr::kComparisonDirection});
+constexpr auto kCompareAttributes =
+    std::to_array<AttributeSpec>({attr::kCompareType, attr::kComparisonDirection});
 
 constexpr auto kArithmeticOps = std::to_array<OpDef>({
     Elementwise(kAbs, "abs", 1, CheckAbs,

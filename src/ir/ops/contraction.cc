@@ -85,9 +85,9 @@ absl::Status CheckConvolution(const Op& op) {
   Ints output = {input[0] / batch_groups};
   for (size_t d = 0; d < spatial; ++d) {
     output.push_back(CountWindows(input[d + 1], op.Get(attr::kLhsDilation)[d],
-                                  op.Get(attr::kPadding)[2 * d], op.Get(attr::kPadding)[(2 * d) + 1],
-                                  kernel[d], op.Get(attr::kRhsDilation)[d],
-                                  op.Get(attr::kWindowStrides)[d]));
+                                  op.Get(attr::kPadding)[2 * d],
+                                  op.Get(attr::kPadding)[(2 * d) + 1], kernel[d],
+                                  op.Get(attr::kRhsDilation)[d], op.Get(attr::kWindowStrides)[d]));
   }
   output.push_back(kernel.back());
   return CheckType("the result", op.type(),
@@ -115,8 +115,12 @@ FactorRule ConvolutionFactors(const Op& op) {
   }
   kernel[dims.kernel.back()] = output[dims.output.back()] = features;
   for (size_t i = 1; i + 1 < dims.input.size(); ++i) {
+    // In a kernel's gradient it is the other operand that is about as long as the input.
+    const int64_t taps = op.operand_type(1).dims[dims.kernel[i - 1]];
+    const int64_t positions = sizes[dims.output[i]];
     input[dims.input[i]] =
-        output[dims.output[i]] = {rule.Add(sizes[dims.output[i]], Factor::Kind::kMoved)};
+        (taps > positions ? kernel[dims.kernel[i - 1]] : output[dims.output[i]]) = {
+            rule.Add(std::max(taps, positions), Factor::Kind::kMoved)};
   }
   return rule;
 }
@@ -139,7 +143,8 @@ absl::Status CheckFft(const Op& op) {
   KEEL_REQUIRE(!lengths.empty() && lengths.size() <= signal.dims.size() &&
                    std::equal(lengths.rbegin(), lengths.rend(), signal.dims.rbegin()),
                "fft_length ", ToString(lengths), " is not the end of ", signal.ToString());
-  if (kind == FftType::kFft || kind == FftType::kIfft) return CheckType("the operand", signal, spectrum);
+  if (kind == FftType::kFft || kind == FftType::kIfft)
+    return CheckType("the operand", signal, spectrum);
   KEEL_RETURN_IF_ERROR(
       CheckType("the real side", signal, signal.WithElement(PartType(spectrum.element))));
   Ints dims = signal.dims;
@@ -175,8 +180,7 @@ constexpr auto kConvolutionAttributes = std::to_array<AttributeSpec>({
     attr::kWindowReversal,
     attr::kWindowStrides,
 });
-constexpr auto kFftAttributes =
-    std::to_array<AttributeSpec>({attr::kFftLength, attr::kFftType});
+constexpr auto kFftAttributes = std::to_array<AttributeSpec>({attr::kFftLength, attr::kFftType});
 
 constexpr auto kContractionOps = std::to_array<OpDef>({
     {.kind = OpKind::kDotGeneral,

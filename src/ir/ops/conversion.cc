@@ -111,8 +111,8 @@ Element ComputeReducePrecision(ExprBuilder& /*builder*/, const Op& op, ElementSp
   return Select(IsNan(x), x, Bitcast(bits, x.type()));
 }
 
-constexpr auto kPrecisionAttributes = std::to_array<AttributeSpec>(
-    {attr::kExponentBits, attr::kMantissaBits});
+constexpr auto kPrecisionAttributes =
+    std::to_array<AttributeSpec>({attr::kExponentBits, attr::kMantissaBits});
 
 constexpr auto kConversionOps = std::to_array<OpDef>({
     {.kind = OpKind::kBitcastConvert,

@@ -107,27 +107,25 @@ absl::Status CheckManualComputation(const Op& op) {
   const Block& body = op.regions[0];
   KEEL_RETURN_IF_ERROR(CheckLocalTypes(TypesOf(op.operands), TypesOf(ArgumentsOf(body)),
                                        op.Get(attr::kInShardings)));
-  return CheckLocalTypes(ResultTypes(op), TypesOf(body.results),
-                         op.Get(attr::kOutShardings));
+  return CheckLocalTypes(ResultTypes(op), TypesOf(body.results), op.Get(attr::kOutShardings));
 }
 
-
-constexpr auto kAllReduceAttributes = std::to_array<AttributeSpec>({attr::kChannelId, attr::kReplicaGroups, attr::kUseGlobalDeviceIds});
-constexpr auto kAllGatherAttributes =
-    std::to_array<AttributeSpec>({attr::kAllGatherDim, attr::kChannelId, attr::kReplicaGroups, attr::kUseGlobalDeviceIds});
-constexpr auto kReduceScatterAttributes =
-    std::to_array<AttributeSpec>({attr::kChannelId, attr::kReplicaGroups, attr::kScatterDimension, attr::kUseGlobalDeviceIds});
-constexpr auto kAllToAllAttributes = std::to_array<AttributeSpec>({attr::kChannelId,
-                                                                   attr::kConcatDimension,
-                                                                   attr::kReplicaGroups,
-                                                                   attr::kSplitCount,
-                                                                   attr::kSplitDimension});
-constexpr auto kBroadcastAttributes = std::to_array<AttributeSpec>({attr::kChannelId, attr::kReplicaGroups});
+constexpr auto kAllReduceAttributes = std::to_array<AttributeSpec>(
+    {attr::kChannelId, attr::kReplicaGroups, attr::kUseGlobalDeviceIds});
+constexpr auto kAllGatherAttributes = std::to_array<AttributeSpec>(
+    {attr::kAllGatherDim, attr::kChannelId, attr::kReplicaGroups, attr::kUseGlobalDeviceIds});
+constexpr auto kReduceScatterAttributes = std::to_array<AttributeSpec>(
+    {attr::kChannelId, attr::kReplicaGroups, attr::kScatterDimension, attr::kUseGlobalDeviceIds});
+constexpr auto kAllToAllAttributes =
+    std::to_array<AttributeSpec>({attr::kChannelId, attr::kConcatDimension, attr::kReplicaGroups,
+                                  attr::kSplitCount, attr::kSplitDimension});
+constexpr auto kBroadcastAttributes =
+    std::to_array<AttributeSpec>({attr::kChannelId, attr::kReplicaGroups});
 constexpr auto kPermuteAttributes =
     std::to_array<AttributeSpec>({attr::kChannelId, attr::kSourceTargetPairs});
 constexpr auto kConstraintAttributes = std::to_array<AttributeSpec>({attr::kSharding});
-constexpr auto kManualAttributes = std::to_array<AttributeSpec>(
-    {attr::kInShardings, attr::kManualAxes, attr::kOutShardings});
+constexpr auto kManualAttributes =
+    std::to_array<AttributeSpec>({attr::kInShardings, attr::kManualAxes, attr::kOutShardings});
 
 constexpr auto kDistributionOps = std::to_array<OpDef>({
     {.kind = OpKind::kAllReduce,
@@ -165,7 +163,10 @@ constexpr auto kDistributionOps = std::to_array<OpDef>({
     {.kind = OpKind::kPartitionId, .name = "partition_id", .operands = 0, .check = CheckId},
     {.kind = OpKind::kReplicaId, .name = "replica_id", .operands = 0, .check = CheckId},
     // Replica * partitions + partition.
-    {.kind = OpKind::kDeviceIndex, .name = "device_index", .operands = 0, .check = CheckId,
+    {.kind = OpKind::kDeviceIndex,
+     .name = "device_index",
+     .operands = 0,
+     .check = CheckId,
      .is_own = true},
     {.kind = OpKind::kShardingConstraint,
      .name = "sharding_constraint",

@@ -297,8 +297,8 @@ constexpr auto kBroadcastInDimAttributes =
     std::to_array<AttributeSpec>({attr::kBroadcastDimensions});
 constexpr auto kTransposeAttributes = std::to_array<AttributeSpec>({attr::kPermutation});
 constexpr auto kReverseAttributes = std::to_array<AttributeSpec>({attr::kDimensions});
-constexpr auto kSliceAttributes = std::to_array<AttributeSpec>(
-    {attr::kLimitIndices, attr::kStartIndices, attr::kStrides});
+constexpr auto kSliceAttributes =
+    std::to_array<AttributeSpec>({attr::kLimitIndices, attr::kStartIndices, attr::kStrides});
 constexpr auto kPadAttributes = std::to_array<AttributeSpec>(
     {attr::kEdgePaddingHigh, attr::kEdgePaddingLow, attr::kInteriorPadding});
 constexpr auto kConcatenateAttributes = std::to_array<AttributeSpec>({attr::kDimension});

@@ -65,9 +65,10 @@ absl::StatusOr<Ints> CheckWindows(const Op& op) {
   KEEL_RETURN_IF_ERROR(CheckList(op, attr::kPadding, 2L * rank, -kMaxStep));
   const Ints& padding = op.Get(attr::kPadding);
   for (int d = 0; d < rank; ++d) {
-    dims[d] = CountWindows(dims[d], Dilation(op, attr::kBaseDilations, d), padding[2L * d],
-                           padding[(2L * d) + 1], op.Get(attr::kWindowDimensions)[d],
-                           Dilation(op, attr::kWindowDilations, d), op.Get(attr::kWindowStrides)[d]);
+    dims[d] =
+        CountWindows(dims[d], Dilation(op, attr::kBaseDilations, d), padding[2L * d],
+                     padding[(2L * d) + 1], op.Get(attr::kWindowDimensions)[d],
+                     Dilation(op, attr::kWindowDilations, d), op.Get(attr::kWindowStrides)[d]);
   }
   return dims;
 }
@@ -97,9 +98,10 @@ absl::Status CheckSelectAndScatter(const Op& op) {
   const Type& in = op.operand_type(0);
   const Type scalar = in.WithDims({});
   KEEL_ASSIGN(const Ints dims, CheckWindows(op));
-  KEEL_RETURN_IF_ERROR(CheckType("the source", op.operand_type(1), op.operand_type(2).WithDims(dims)));
+  KEEL_RETURN_IF_ERROR(
+      CheckType("the source", op.operand_type(1), op.operand_type(2).WithDims(dims)));
   KEEL_RETURN_IF_ERROR(CheckType("the initial value", op.operand_type(2),
- op.kind == OpKind::kSelectAndScatter ? scalar : op.type()));
+                                 op.kind == OpKind::kSelectAndScatter ? scalar : op.type()));
   KEEL_RETURN_IF_ERROR(CheckRegion(op.regions[0], {scalar, scalar}, {{ElementType::kBool, {}}}));
   KEEL_RETURN_IF_ERROR(CheckCombiner(op, ValueSpan(op.operands).first(1)));
   return CheckResultDims(op, in.dims);
@@ -120,8 +122,8 @@ constexpr auto kReduceWindowAttributes = std::to_array<AttributeSpec>({
     attr::kWindowDimensions,
     attr::kWindowStrides,
 });
-constexpr auto kSelectAndScatterAttributes = std::to_array<AttributeSpec>(
-    {attr::kPadding, attr::kWindowDimensions, attr::kWindowStrides});
+constexpr auto kSelectAndScatterAttributes =
+    std::to_array<AttributeSpec>({attr::kPadding, attr::kWindowDimensions, attr::kWindowStrides});
 constexpr auto kCumulativeAttributes =
     std::to_array<AttributeSpec>({attr::kDimension, attr::kReverse});
 

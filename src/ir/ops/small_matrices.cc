@@ -35,7 +35,8 @@ constexpr auto kSolveAttributes = std::to_array<AttributeSpec>(
     {attr::kLeftSide, attr::kLower, attr::kTransposeA, attr::kUnitDiagonal});
 
 constexpr OpDef OnMatrices(OpKind kind, const char* name, int operands, int results,
-                           decltype(OpDef::check) check, std::span<const AttributeSpec> attributes = {}) {
+                           decltype(OpDef::check) check,
+                           std::span<const AttributeSpec> attributes = {}) {
   return {.kind = kind,
           .name = name,
           .operands = operands,

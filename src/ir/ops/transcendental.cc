@@ -1,14 +1,14 @@
 // Roots, powers and elementary functions, of real and complex numbers.
 
 #include <array>
+#include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "ir/expr/complex.h"
 #include "ir/expr/elementary.h"
-#include "ir/ops/parts.h"
-#include <cmath>
-#include <limits>
 #include "ir/expr/folding.h"
+#include "ir/ops/parts.h"
 
 namespace keel::ir {
 namespace {
@@ -79,7 +79,8 @@ Expr ConstantPower(Expr base, double exponent) {
   const auto oriented = [&](Expr x) { return exponent < 0 ? 1 / x : x; };
   const int whole = static_cast<int>(std::abs(exponent));
   if (whole == std::abs(exponent)) return Raise(oriented(base), whole);
-  const Expr root = oriented(Select(Equal(base, -kInfinity), base.Like(kInfinity), Abs(Sqrt(base))));
+  const Expr root =
+      oriented(Select(Equal(base, -kInfinity), base.Like(kInfinity), Abs(Sqrt(base))));
   return whole == 0 ? root : root * Raise(oriented(Abs(base)), whole);
 }
 

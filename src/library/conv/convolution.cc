@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "library/conv/depthwise.h"
+#include "library/conv/patches.h"
+#include "library/conv/signal_filter.h"
 #include "library/matmul/gemm.h"
 #include "library/matmul/long_sum.h"
 #include "library/matmul/matmul.h"
-#include "library/conv/patches.h"
-#include "library/conv/signal_filter.h"
 #include "library/matmul/tile_grid.h"
 
 namespace keel::library {

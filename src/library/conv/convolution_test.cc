@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "library/testing.h"
 #include "library/matmul/tile_grid.h"
+#include "library/testing.h"
 
 namespace keel::library {
 namespace {

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "library/matmul/long_sum.h"
+#include "base/cost_model.h"
 #include "library/conv/patches.h"
-#include "library/simd/kernels.h"
+#include "library/matmul/long_sum.h"
 #include "library/matmul/tile_grid.h"
+#include "library/simd/kernels.h"
 
 namespace keel::library {
 namespace {
@@ -50,7 +51,9 @@ void LocateInputs(const PixelClass& pixel_class, Range pixels, Range taps, Range
 // For one pixel and one block of groups.
 double PixelNanoseconds(const ConvolutionShape& s, int64_t taps) {
   const int64_t bytes = std::min(s.groups, kBlockGroups) * ir::ByteWidth(s.element);
-  return 5 + (static_cast<double>(taps) * (0.5 + (0.012 * static_cast<double>(bytes))));
+  return cost::kDepthwisePixel +
+         (static_cast<double>(taps) *
+          (cost::kDepthwiseTap + (cost::kReadTileByte * static_cast<double>(bytes))));
 }
 
 template <typename T>
@@ -138,14 +141,13 @@ Routine Differentiate(const ConvolutionShape& s) {
   const int64_t nanoseconds = ToNanoseconds(pixel_nanoseconds * static_cast<double>(all.pixels()) *
                                             static_cast<double>(tiles_per_part));
   const int64_t elements = all.taps() * s.groups;
-  Phase tiles =
-      MakePhase({.chunks = grid.chunks(),
-                 .scratch_bytes = sizeof(DepthwiseScratch<T>),
-                 .nanoseconds = nanoseconds},
-                [=](const KernelCall& call, int64_t chunk) {
-                  const Tile tile = grid[chunk];
-                  KernelGradientTile(s, tile, call, grid.Target<T>(call, tile, elements));
-                });
+  Phase tiles = MakePhase({.chunks = grid.chunks(),
+                           .scratch_bytes = sizeof(DepthwiseScratch<T>),
+                           .nanoseconds = nanoseconds},
+                          [=](const KernelCall& call, int64_t chunk) {
+                            const Tile tile = grid[chunk];
+                            KernelGradientTile(s, tile, call, grid.Target<T>(call, tile, elements));
+                          });
   return WithSumOfParts(std::move(tiles), grid, s.element, elements);
 }
 

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-#include "library/matmul/long_sum.h"
+#include "base/cost_model.h"
 #include "library/conv/patches.h"
+#include "library/matmul/long_sum.h"
 #include "library/simd/kernels.h"
 
 namespace keel::library {
@@ -64,10 +65,12 @@ template <typename T>
 Routine Filter(const ConvolutionShape& s) {
   const PixelClass all(s, 0);
   const int64_t lines = all.pixels() / s.output_size.back();
-  const double pixel_nanoseconds = 0.2 + (0.015 * sizeof(T) * static_cast<double>(all.taps()));
+  const double pixel_nanoseconds =
+      cost::kFilterPixel + (cost::kFilterByte * sizeof(T) * static_cast<double>(all.taps()));
   const Cut pieces = {s.output_size.back(), kFilterPixels};
-  const Cut cut = Cut::IntoChunks(lines * pieces.count(),
-                                  50 + (pixel_nanoseconds * static_cast<double>(pieces[0].size())));
+  const Cut cut = Cut::IntoChunks(
+      lines * pieces.count(),
+      cost::kStartOfFilter + (pixel_nanoseconds * static_cast<double>(pieces[0].size())));
   return {{MakePhase(
       {.chunks = cut.count(),
        .scratch_bytes = (kWindow + kFilterPixels) * sizeof(T),

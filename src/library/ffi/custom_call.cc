@@ -6,15 +6,14 @@
 
 #include "absl/container/inlined_vector.h"
 #include "base/arithmetic.h"
+#include "base/cost_model.h"
 #include "base/status.h"
 #include "library/ffi/api.h"
 #include "library/ffi/attributes.h"
 #include "library/ffi/registry.h"
-#include "base/cost_model.h"
 
 namespace keel::library {
 namespace {
-
 
 template <typename T>
 using SmallList = absl::InlinedVector<T, 8>;

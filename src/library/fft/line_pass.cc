@@ -2,6 +2,7 @@
 #include <bit>
 #include <memory>
 
+#include "base/cost_model.h"
 #include "library/fft/pass.h"
 #include "library/fft/short_transform.h"
 #include "library/simd/kernels.h"
@@ -34,7 +35,7 @@ class LineTransformer {
   }
   double group_nanoseconds() const {
     const int64_t elements = transform_.room() == length_ ? length_ : 2 * transform_.room();
-    return static_cast<double>(kMaxLanes * elements) * (rest_ > 1 ? 4 : 2);
+    return static_cast<double>(kMaxLanes * elements) * cost::kTransformLane * (rest_ > 1 ? 2 : 1);
   }
 
   // Lines are numbered by [outer, rest, inner].

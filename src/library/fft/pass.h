@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <functional>
 
+#include "base/cost_model.h"
 #include "library/fft/roots.h"
 #include "library/phase.h"
-#include "base/cost_model.h"
 
 namespace keel::library::fft {
 

@@ -2,9 +2,9 @@
 // X[k] = m + f (Z[k] - m), where f = (1 - i exp(-pi i k / half)) / 2. The way back conjugates f.
 #include <memory>
 
+#include "base/cost_model.h"
 #include "library/fft/pass.h"
 #include "library/simd/kernels.h"
-#include "base/cost_model.h"
 
 namespace keel::library::fft {
 namespace {

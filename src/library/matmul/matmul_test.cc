@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "library/testing.h"
 #include "library/matmul/tile_grid.h"
+#include "library/testing.h"
 
 namespace keel::library {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "library/simd/kernels.h"
 #include "base/cost_model.h"
+#include "library/simd/kernels.h"
 
 namespace keel::library {
 namespace {
@@ -16,7 +16,6 @@ constexpr int64_t kMinTileTerms = 128;
 constexpr int64_t kThickTile = 16;
 constexpr int64_t kChunksPerCore = 4;
 
-
 double Nanoseconds(const ProductWork& work, const TileGrid& grid) {
   const auto bytes = static_cast<double>(ir::ByteWidth(work.element));
   const auto m = static_cast<double>(work.m);
@@ -26,10 +25,13 @@ double Nanoseconds(const ProductWork& work, const TileGrid& grid) {
   const auto column_tiles = static_cast<double>(grid.columns.count());
   const auto parts = static_cast<double>(grid.terms.count());
   const double vectors = std::max(n * bytes / 64, work.n > simd::kMaxDotColumns ? 1.0 : 0.0);
-  const double multiply = m * k * vectors * (ir::IsComplex(work.element) ? 2 : 1) * cost::kMultiplyVector;
-  const double left = m * k * bytes * column_tiles * (work.copies_left ? cost::kPackTileByte : cost::kReadTileByte);
+  const double multiply =
+      m * k * vectors * (ir::IsComplex(work.element) ? 2 : 1) * cost::kMultiplyVector;
+  const double left =
+      m * k * bytes * column_tiles * (work.copies_left ? cost::kPackTileByte : cost::kReadTileByte);
   const double right =
-      k * row_tiles * ((n * bytes * cost::kPackTileByte) + ((column_tiles - 1) * cost::kStartOfRun));
+      k * row_tiles *
+      ((n * bytes * cost::kPackTileByte) + ((column_tiles - 1) * cost::kStartOfRun));
   const double out = m * n * bytes * (cost::kPackTileByte + ((parts - 1) * cost::kSumTileByte));
   return static_cast<double>(work.batch) * (multiply + left + right + out + 30);
 }
@@ -121,8 +123,9 @@ TileGrid ForCores(TileGrid grid, const ProductWork& work, int cores) {
   while (grid.chunks() >= 2 * kChunksPerCore * cores &&
          2 * grid.nanoseconds <= cost::kLongChunk * grid.chunks()) {
     TileGrid best = grid;
-    for (const auto& [dimension, limit] : {std::pair(&TileGrid::rows, kMaxTileRows),
-                                           std::pair(&TileGrid::columns, kMaxTileRowBytes / bytes)}) {
+    for (const auto& [dimension, limit] :
+         {std::pair(&TileGrid::rows, kMaxTileRows),
+          std::pair(&TileGrid::columns, kMaxTileRowBytes / bytes)}) {
       TileGrid joined = grid;
       Cut& cut = joined.*dimension;
       cut.step = std::min(2 * cut.step, cut.total);

@@ -46,7 +46,9 @@ void FactorCholesky(T* matrix, int64_t n, T* status) {
 // The first row from `j` on with the largest entry in that column.
 template <typename T>
 KEEL_INLINE Vector<T> FindPivot(const Vector<T>* a, int64_t n, int64_t j) {
-  const auto size = [&](int64_t i) { return a[(i * n) + j] < 0 ? -a[(i * n) + j] : a[(i * n) + j]; };
+  const auto size = [&](int64_t i) {
+    return a[(i * n) + j] < 0 ? -a[(i * n) + j] : a[(i * n) + j];
+  };
   Vector<T> largest = size(j);
   Vector<T> row = Splat(static_cast<T>(j));
   for (int64_t i = j + 1; i < n; ++i) {

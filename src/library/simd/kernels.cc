@@ -4,11 +4,11 @@
 #include <cstdint>
 
 #include "library/simd/butterflies.h"
+#include "library/simd/factors.h"
 #include "library/simd/keys.h"
 #include "library/simd/products.h"
 #include "library/simd/tiles.h"
 #include "library/simd/transposes.h"
-#include "library/simd/factors.h"
 
 namespace keel::library::simd {
 

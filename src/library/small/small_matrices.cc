@@ -33,9 +33,11 @@ class Lanes {
     if (range_.size() < size()) std::fill_n(block, elements * size(), T{1});
     const T* all = Buffer<T>(call_, buffer);
     if (shape.is_batch_last) {
-      simd::ActiveFloatKernels<T>().copy_lanes(all + range_.begin, count_, elements, range_.size(), block, size());
+      simd::ActiveFloatKernels<T>().copy_lanes(all + range_.begin, count_, elements, range_.size(),
+                                               block, size());
     } else {
-      Transpose()(all + (range_.begin * elements), elements, range_.size(), elements, block, size());
+      Transpose()(all + (range_.begin * elements), elements, range_.size(), elements, block,
+                  size());
     }
     return block;
   }
@@ -44,9 +46,11 @@ class Lanes {
     const int64_t elements = shape.rows * shape.columns;
     T* all = Buffer<T>(call_, buffer);
     if (shape.is_batch_last) {
-      simd::ActiveFloatKernels<T>().copy_lanes(block, size(), elements, range_.size(), all + range_.begin, count_);
+      simd::ActiveFloatKernels<T>().copy_lanes(block, size(), elements, range_.size(),
+                                               all + range_.begin, count_);
     } else {
-      Transpose()(block, size(), elements, range_.size(), all + (range_.begin * elements), elements);
+      Transpose()(block, size(), elements, range_.size(), all + (range_.begin * elements),
+                  elements);
     }
   }
 
@@ -56,7 +60,8 @@ class Lanes {
     int32_t* first = Buffer<int32_t>(call_, buffer) + (range_.begin * matrix_stride);
     for (int64_t row = 0; row < shape.rows; ++row) {
       for (int64_t lane = 0; lane < range_.size(); ++lane)
-        first[(lane * matrix_stride) + (row * row_stride)] = static_cast<int32_t>(block[(row * size()) + lane]);
+        first[(lane * matrix_stride) + (row * row_stride)] =
+            static_cast<int32_t>(block[(row * size()) + lane]);
     }
   }
 
@@ -75,7 +80,8 @@ class Lanes {
 template <typename Function>
 Routine ForEachVector(SmallBatch batch, int64_t elements, int64_t steps, Function run) {
   const int64_t widest = kWidestVectorBytes / ir::ByteWidth(batch.element);
-  const double nanoseconds = static_cast<double>((4 * elements) + steps + 100) * cost::kMultiplyVector;
+  const double nanoseconds =
+      static_cast<double>((4 * elements) + steps + 100) * cost::kMultiplyVector;
   const Cut vectors = Cut::IntoChunks(CeilDiv(batch.count, widest), 2 * nanoseconds);
   const Cut matrices = {batch.count, vectors.step * widest};
   const auto run_chunk = [=]<typename T>(T /*tag*/, const KernelCall& call, Range range) {
@@ -84,20 +90,22 @@ Routine ForEachVector(SmallBatch batch, int64_t elements, int64_t steps, Functio
       run(lanes);
     }
   };
-  return {{MakePhase({.chunks = matrices.count(),
-                      .scratch_bytes = elements * kWidestVectorBytes,
-                      .nanoseconds = ToNanoseconds(nanoseconds * static_cast<double>(vectors.total))},
-                     [=](const KernelCall& call, int64_t chunk) {
-                       batch.element == ir::ElementType::kF32 ? run_chunk(float{}, call, matrices[chunk])
-                                                              : run_chunk(double{}, call, matrices[chunk]);
-                     })}};
+  return {{MakePhase(
+      {.chunks = matrices.count(),
+       .scratch_bytes = elements * kWidestVectorBytes,
+       .nanoseconds = ToNanoseconds(nanoseconds * static_cast<double>(vectors.total))},
+      [=](const KernelCall& call, int64_t chunk) {
+        batch.element == ir::ElementType::kF32 ? run_chunk(float{}, call, matrices[chunk])
+                                               : run_chunk(double{}, call, matrices[chunk]);
+      })}};
 }
 
 }  // namespace
 
 bool IsSmall(int64_t count, int64_t order, int64_t right_hand_sides) {
   return order <= std::min(kLargestOrder, kLargestLoneOrder * std::min(count, kLargestOrder)) &&
-         right_hand_sides <= std::min(kMostRightHandSides, kLargestLoneOrder * std::min(count, kLargestOrder));
+         right_hand_sides <=
+             std::min(kMostRightHandSides, kLargestLoneOrder * std::min(count, kLargestOrder));
 }
 
 Routine SmallCholesky(SmallBatch batch, SmallMatrices a, SmallMatrices factor) {
@@ -136,14 +144,15 @@ Routine SmallSolve(SmallBatch batch, SmallMatrices a, SmallMatrices b, SmallMatr
   const simd::LaneStrides in_b = {sign * (system.left_side ? sides : 1), system.left_side ? 1 : n};
   const int64_t a_origin = sign > 0 ? 0 : (n * n) - 1;
   const int64_t b_origin = sign > 0 ? 0 : -in_b.row * (n - 1);
-  return ForEachVector(batch, n * (n + sides), n * (n + 30) * sides / 2, [=]<typename T>(Lanes<T>& lanes) {
-    const T* matrix = lanes.Load(0, a);
-    T* unknowns = lanes.Load(1, b);
-    simd::ActiveFloatKernels<T>().substitute(matrix + (a_origin * lanes.size()), in_a,
-                                             unknowns + (b_origin * lanes.size()), in_b, n, sides,
-                                             system.unit_diagonal);
-    lanes.Store(unknowns, 2, x);
-  });
+  return ForEachVector(
+      batch, n * (n + sides), n * (n + 30) * sides / 2, [=]<typename T>(Lanes<T>& lanes) {
+        const T* matrix = lanes.Load(0, a);
+        T* unknowns = lanes.Load(1, b);
+        simd::ActiveFloatKernels<T>().substitute(matrix + (a_origin * lanes.size()), in_a,
+                                                 unknowns + (b_origin * lanes.size()), in_b, n,
+                                                 sides, system.unit_diagonal);
+        lanes.Store(unknowns, 2, x);
+      });
 }
 
 }  // namespace keel::library

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "base/cost_model.h"
 #include "library/phase.h"
 #include "library/sort/sort.h"
-#include "base/cost_model.h"
 
 namespace keel::library {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/cost_model.h"
 #include "library/sort/block_sort.h"
 #include "library/sort/sort.h"
-#include "base/cost_model.h"
 
 namespace keel::library {
 namespace {

@@ -3,9 +3,10 @@
 #include <limits>
 #include <utility>
 
+#include "base/cost_model.h"
+#include "library/simd/kernels.h"
 #include "library/sort/block_sort.h"
 #include "library/sort/key_sort.h"
-#include "library/simd/kernels.h"
 #include "library/sort/sort.h"
 
 namespace keel::library {
@@ -98,8 +99,9 @@ class Selection {
 // Runs `select(call, selection, item)` on `items` ranges of about `length` keys.
 template <typename T, typename Function>
 Phase SelectEach(int64_t items, int64_t length, int64_t k, Function select) {
-  const double nanoseconds =
-      300 + (0.05 * static_cast<double>(length * sizeof(T))) + (40 * static_cast<double>(k));
+  const double nanoseconds = cost::kStartOfTopK +
+                             (cost::kScanByte * static_cast<double>(length * sizeof(T))) +
+                             (cost::kKeepBest * static_cast<double>(k));
   const Cut cut = Cut::IntoChunks(items, nanoseconds);
   return MakePhase({.chunks = cut.count(),
                     .scratch_bytes = Selection<T>::ScratchBytes(k),

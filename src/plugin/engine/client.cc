@@ -10,8 +10,8 @@
 #include "plugin/engine/serialization.h"
 #include "plugin/engine/trace_file.h"
 #include "plugin/pjrt/shapes.h"
-#include "runtime/launch/launch.h"
 #include "proto/xla.h"
+#include "runtime/launch/launch.h"
 
 namespace keel::plugin {
 namespace {
@@ -30,7 +30,8 @@ std::string SerializeTopology(size_t devices) {
   std::string bytes;
   protozero::pbf_writer topology(bytes);
   topology.add_string(proto::topology::kPlatformName, kPlatformName);
-  topology.add_string(proto::topology::kPlatformVersion, Cat(kPlatformVersion, ", devices: ", devices));
+  topology.add_string(proto::topology::kPlatformVersion,
+                      Cat(kPlatformVersion, ", devices: ", devices));
   return bytes;
 }
 
@@ -143,14 +144,15 @@ std::string EngineClient::DefaultLayout(const ir::Type& type) {
 }
 
 absl::StatusOr<std::shared_ptr<Program>> EngineClient::Load(const Source& source) {
-  if (source.format == "mlir") return CompileFor(*this, source.code, source.options, Origin::kFramework);
+  if (source.format == "mlir")
+    return CompileFor(*this, source.code, source.options, Origin::kFramework);
   if (source.format != Source::kSerialized) {
     return Unimplemented("Keel compiles StableHLO (the format \"mlir\"), not \"", source.format,
                          "\". With PyTorch/XLA, set XLA_STABLEHLO_COMPILE=1.");
   }
   KEEL_ASSIGN(const Stored stored, Deserialize(source.code));
-  return CompileFor(*this, stored.program,
-                    source.options.empty() ? stored.options : source.options, Origin::kStored);
+  return CompileFor(*this, stored.program, source.options.empty() ? stored.options : source.options,
+                    Origin::kStored);
 }
 
 absl::StatusOr<abi::MemoryStatsArgs> EngineClient::MemoryStats(const PJRT_Device& device) {

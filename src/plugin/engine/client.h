@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "plugin/pjrt/backend.h"
-#include "runtime/memory/buffer.h"
 #include "runtime/engine.h"
+#include "runtime/memory/buffer.h"
 
 namespace keel::plugin {
 

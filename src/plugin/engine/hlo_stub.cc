@@ -6,10 +6,12 @@
 #include "abi/element_types.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "base/json.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "plugin/pjrt/shapes.h"
-#include "report/plan_text.h"
 #include "proto/xla.h"
+#include "report/plan_text.h"
 
 namespace keel::plugin {
 namespace {
@@ -41,7 +43,8 @@ void WriteParameterShape(Writer out, const compile::Program& program, size_t i) 
 void WriteResultShape(Writer out, const compile::Program& program) {
   out.add_enum(proto::shape::kElementType, proto::shape::kTupleType);
   for (size_t i = 0; i < program.plan->outputs.size(); ++i) {
-    WriteShape({out, proto::shape::kTupleShapes}, program.plan->outputs[i], program.layouts.results[i]);
+    WriteShape({out, proto::shape::kTupleShapes}, program.plan->outputs[i],
+               program.layouts.results[i]);
   }
 }
 
@@ -57,12 +60,13 @@ std::string ProgramShape(const compile::Program& program) {
 }
 
 void WriteSharding(Writer out, const ir::Tiling& tiling) {
-  out.add_enum(proto::sharding::kType, tiling.devices.empty() ? proto::sharding::kReplicated : proto::sharding::kTiled);
+  out.add_enum(proto::sharding::kType,
+               tiling.devices.empty() ? proto::sharding::kReplicated : proto::sharding::kTiled);
   if (tiling.devices.empty()) return;
   std::vector<int64_t> tiles = tiling.tiles;
   std::vector<int32_t> last_kinds;
-  for (const auto& [count, kind] :
-       {std::pair(tiling.copies, proto::sharding::kReplicated), {tiling.terms, proto::sharding::kUnreduced}}) {
+  for (const auto& [count, kind] : {std::pair(tiling.copies, proto::sharding::kReplicated),
+                                    {tiling.terms, proto::sharding::kUnreduced}}) {
     if (count == 1) continue;
     tiles.push_back(count);
     last_kinds.push_back(kind);
@@ -76,7 +80,8 @@ void WriteSharding(Writer out, const ir::Tiling& tiling) {
 void WriteOutputSharding(Writer out, const std::vector<ir::Tiling>& tilings) {
   if (tilings.empty()) return WriteSharding(std::move(out), {});
   out.add_enum(proto::sharding::kType, proto::sharding::kTuple);
-  for (const ir::Tiling& tiling : tilings) WriteSharding({out, proto::sharding::kTupleShardings}, tiling);
+  for (const ir::Tiling& tiling : tilings)
+    WriteSharding({out, proto::sharding::kTupleShardings}, tiling);
 }
 
 std::string Identifier(std::string name) {
@@ -86,19 +91,13 @@ std::string Identifier(std::string name) {
 
 // XLA prints a JSON object as it is, line breaks included.
 std::string ListSteps(const runtime::Plan& plan) {
-  std::string json = Cat("{\n    \"temporary bytes\": ", plan.arena_bytes);
+  Json::object_t steps = {{"temporary bytes", plan.arena_bytes}};
   const size_t listed = std::min(plan.steps.size(), kMostStepsListed);
-  for (size_t i = 0; i < listed; ++i) {
-    const runtime::Step& step = plan.steps[i];
-    std::string text = report::Describe(step);
-    std::ranges::replace_if(
-        text, [](char c) { return c == '"' || c == '\\' || !absl::ascii_isprint(c); }, '?');
-    absl::StrAppend(&json, ",\n    \"", i, "\": \"", text, "\"");
-  }
-  if (listed < plan.steps.size()) {
-    absl::StrAppend(&json, ",\n    \"more steps\": ", plan.steps.size() - listed);
-  }
-  return json + "\n  }";
+  // Appended, as a search for each key would take quadratic time.
+  for (size_t i = 0; i < listed; ++i)
+    steps.emplace_back(Cat(i), Printable(report::Describe(plan.steps[i])));
+  if (listed < plan.steps.size()) steps.emplace_back("more steps", plan.steps.size() - listed);
+  return Json(std::move(steps)).dump(4, ' ', true);
 }
 
 void WriteComputation(Writer out, const compile::Program& program, const std::string& signature) {

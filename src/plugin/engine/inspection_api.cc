@@ -4,13 +4,14 @@
 #include <cstring>
 
 #include "abi/pjrt.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "base/code_tier.h"
 #include "base/isa.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/os/machine.h"
 #include "base/settings.h"
-#include "base/text.h"
 #include "compile/compile.h"
 #include "import/import.h"
 #include "lifecycle/contain.h"
@@ -34,8 +35,9 @@ absl::StatusOr<report::Explanation> Explain(std::string_view program, int device
   KEEL_ASSIGN(ir::Module module, import::ReadProgram(program));
   KEEL_ASSIGN(const import::CompileOptions options, import::OptionsFor(module, devices));
   const compile::Analysis nothing = {module.name, options.replicas * options.partitions};
-  absl::StatusOr<compile::Analysis> analysis = compile::Analyze(std::move(module), options,
- std::min(device_bytes, explanation.machine_limit_bytes / nothing.devices));
+  absl::StatusOr<compile::Analysis> analysis =
+      compile::Analyze(std::move(module), options,
+                       std::min(device_bytes, explanation.machine_limit_bytes / nothing.devices));
   if (absl::IsResourceExhausted(analysis.status())) {
     explanation.refusal = std::string(analysis.status().message());
     analysis = nothing;
@@ -44,39 +46,40 @@ absl::StatusOr<report::Explanation> Explain(std::string_view program, int device
   return explanation;
 }
 
-absl::StatusOr<std::string> DescribeSetup() {
+absl::StatusOr<Json> DescribeSetup() {
   KEEL_ASSIGN(const Settings settings, SettingsWithWarnings({}));
-  std::string lines;
-  const auto add = [&](const char* name, const auto&... parts) {
-    lines += Cat(name, "=", Printable(Cat(parts...)), "\n");
+  const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
+  const auto time = [](std::optional<std::chrono::nanoseconds> span) {
+    return span ? Json(absl::FormatDuration(absl::FromChrono(*span))) : Json();
   };
-  const auto time = [](std::chrono::nanoseconds span) {
-    return absl::FormatDuration(absl::FromChrono(span));
-  };
-  const auto& version = import::kStableHloVersion;
-  add("keel", KEEL_VERSION);
-  add("pjrt_api", PJRT_API_MAJOR, ".", abi::kMinorVersion);
-  add("stablehlo", version[0], ".", version[1], ".", version[2]);
-  for (const auto& [name, value] : compile::DescribeTarget()) add(name, value);
-  add("machine_memory_bytes", UsableMemoryBytes());
-  add("KEEL_NUM_DEVICES", settings.num_devices);
-  add("KEEL_DEVICE_MEMORY", settings.device_memory_bytes.value_or(UsableMemoryBytes()));
-  add("KEEL_NUM_THREADS", settings.num_threads);
-  add("KEEL_EXECUTION_TIMEOUT",
-      settings.execution_timeout ? time(*settings.execution_timeout) : "");
-  add("KEEL_MAX_ISA", Name(UsableIsa()));
-  add("KEEL_CODE_TIER", Name(ChosenCodeTier()));
-  add("KEEL_NETWORK_INTERFACE", settings.network_interface);
-  add("KEEL_PEER_TIMEOUT", time(settings.peer_timeout));
-  add("KEEL_TRACE", settings.trace_path);
-  add("KEEL_DUMP", settings.dump_folder);
-  add("KEEL_COMPILE_TIMEOUT", settings.compile_timeout ? time(*settings.compile_timeout) : "");
-  add("KEEL_DELEGATE_DRAIN", time(settings.delegate_drain));
+  const compile::TargetFacts target = compile::DescribeTarget();
+  const Json facts = {{"keel", KEEL_VERSION},
+                      {"pjrt_api", Cat(PJRT_API_MAJOR, ".", abi::kMinorVersion)},
+                      {"stablehlo", absl::StrJoin(import::kStableHloVersion, ".")},
+                      {"llvm", target.llvm},
+                      {"cpu", target.cpu},
+                      {"cpu_features", text(target.features)},
+                      {"vector_bits", target.vector_bits},
+                      {"machine_memory_bytes", UsableMemoryBytes()},
+                      {"devices", settings.num_devices}};
+  Json variables = {
+      {"KEEL_NUM_DEVICES", settings.num_devices},
+      {"KEEL_DEVICE_MEMORY", settings.device_memory_bytes.value_or(UsableMemoryBytes())},
+      {"KEEL_NUM_THREADS", settings.num_threads},
+      {"KEEL_EXECUTION_TIMEOUT", time(settings.execution_timeout)},
+      {"KEEL_MAX_ISA", Name(UsableIsa())},
+      {"KEEL_CODE_TIER", Name(ChosenCodeTier())},
+      {"KEEL_NETWORK_INTERFACE", text(settings.network_interface)},
+      {"KEEL_PEER_TIMEOUT", time(settings.peer_timeout)},
+      {"KEEL_TRACE", text(settings.trace_path)},
+      {"KEEL_DUMP", text(settings.dump_folder)},
+      {"KEEL_COMPILE_TIMEOUT", time(settings.compile_timeout)},
+      {"KEEL_DELEGATE_DRAIN", time(settings.delegate_drain)}};
   for (const char* name : {"KEEL_DELEGATE", "KEEL_DELEGATE_ISOLATE", "KEEL_LOG"}) {
     const char* value = std::getenv(name);
-    add(name, value != nullptr ? value : "");
+    variables[name] = text(value != nullptr ? value : "");
   }
-  return lines;
+  return Json{{"facts", facts}, {"settings", variables}};
 }
 
 char* Exported(const std::string& text) { return strdup(text.c_str()); }
@@ -101,12 +104,14 @@ KeelExplanation KeelExplain(const char* program, size_t size, int devices, int64
 }
 
 char* KeelDescribeSetup() {
-  std::string lines;
+  std::string json;
   const absl::Status status = keel::lifecycle::Contain([&] {
-    KEEL_ASSIGN(lines, keel::plugin::DescribeSetup());
+    KEEL_ASSIGN(const keel::Json setup, keel::plugin::DescribeSetup());
+    json = keel::ToText(setup);
     return absl::OkStatus();
   });
-  return keel::plugin::Exported(status.ok() ? lines : keel::Cat("error=", status.message(), "\n"));
+  return keel::plugin::Exported(
+      status.ok() ? json : keel::ToText({{"error", keel::Cat(status.message())}}));
 }
 
 void KeelFree(char* text) { std::free(text); }

@@ -18,8 +18,7 @@ struct KeelExplanation {
 // `program` is StableHLO. For `devices` 0 it says itself how many it needs; a program for one is
 // replicated on more. For `device_bytes` 0 the budget comes from the settings.
 KeelExplanation KeelExplain(const char* program, size_t size, int devices, int64_t device_bytes);
-// The version, the processor and the settings in force, a "name=value" in each line. Or a line
-// "error=message".
+// A JSON object: "facts" of the version and the processor, and the "settings" in force. Or "error".
 char* KeelDescribeSetup();
 void KeelFree(char* text);
 

@@ -16,8 +16,9 @@
 #include "plugin/engine/serialization.h"
 #include "plugin/pjrt/shapes.h"
 #include "report/plan_text.h"
-#include "runtime/plan/executable.h"
 #include "runtime/launch/execute.h"
+#include "runtime/launch/gangs.h"
+#include "runtime/plan/executable.h"
 
 namespace keel::plugin {
 namespace {
@@ -205,7 +206,8 @@ absl::StatusOr<std::shared_ptr<Program>> CompileFor(EngineClient& client,
   const int64_t here = std::min(std::ssize(facts.assignment), std::ssize(client.devices.local));
   const compile::Environment environment = {
       parallel_for,
-      std::min(settings.device_memory_bytes.value_or(kSaturated), engine.allocator().machine_bytes() / here),
+      std::min(settings.device_memory_bytes.value_or(kSaturated),
+               engine.allocator().machine_bytes() / here),
       engine.network() != nullptr};
   // Bytes that were stored do not choose where files are written.
   const bool may_name_folder = settings.dump_folder.empty() && origin == Origin::kFramework;

@@ -5,7 +5,6 @@
 #include <bit>
 #include <cstring>
 
-#include "base/checksum.h"
 #include "base/status.h"
 
 namespace keel::plugin {
@@ -25,6 +24,20 @@ struct Header {
   uint64_t program_checksum = 0;
 };
 
+// Part of the format. Each step is a bijection of the state, so a change within one word always
+// shows.
+uint64_t FormatChecksum(std::string_view bytes) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  uint64_t state = bytes.size();
+  while (!bytes.empty()) {
+    uint64_t word = 0;
+    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&word), sizeof(word)));
+    state = (state ^ word) * kGoldenRatio;
+    state ^= state >> 29;
+  }
+  return state;
+}
+
 absl::Status Damaged(std::string_view why) {
   return InvalidArgument("the serialized executable cannot be loaded: ", why,
                          ". Compile the program again.");
@@ -34,8 +47,8 @@ absl::Status Damaged(std::string_view why) {
 
 std::string Serialize(const Stored& source) {
   const Header header{.options_bytes = source.options.size(),
-                      .options_checksum = Checksum(source.options),
-                      .program_checksum = Checksum(source.program)};
+                      .options_checksum = FormatChecksum(source.options),
+                      .program_checksum = FormatChecksum(source.program)};
   return Cat(std::string_view(reinterpret_cast<const char*>(&header), sizeof(header)),
              source.options, source.program);
 }
@@ -52,8 +65,8 @@ absl::StatusOr<Stored> Deserialize(std::string_view bytes) {
   }
   if (header.options_bytes > bytes.size()) return Damaged("it is truncated");
   const Stored source{bytes.substr(header.options_bytes), bytes.substr(0, header.options_bytes)};
-  if (Checksum(source.options) != header.options_checksum ||
-      Checksum(source.program) != header.program_checksum) {
+  if (FormatChecksum(source.options) != header.options_checksum ||
+      FormatChecksum(source.program) != header.program_checksum) {
     return Damaged("its checksum is wrong, so it is truncated or corrupt");
   }
   return source;

@@ -6,8 +6,8 @@
 #include <iterator>
 #include <protozero/pbf_writer.hpp>
 
-#include "xla/ffi/api/c_api.h"
 #include "proto/xla.h"
+#include "xla/ffi/api/c_api.h"
 
 namespace keel::test {
 namespace {

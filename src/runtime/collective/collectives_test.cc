@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "runtime/collective/reduction.h"
+#include "runtime/launch/gangs.h"
 #include "runtime/testing.h"
 
 namespace keel::runtime {

@@ -5,8 +5,8 @@
 
 #include "base/arithmetic.h"
 #include "base/status.h"
-#include "runtime/engine.h"
 #include "runtime/collective/routes.h"
+#include "runtime/engine.h"
 
 namespace keel::runtime {
 namespace {

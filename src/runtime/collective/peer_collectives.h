@@ -4,8 +4,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "runtime/collective/collectives.h"
-#include "runtime/plan/executable.h"
 #include "runtime/collective/network.h"
+#include "runtime/plan/executable.h"
 
 namespace keel::runtime {
 

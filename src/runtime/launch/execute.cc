@@ -5,38 +5,19 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/cost_model.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "lifecycle/interrupt.h"
 #include "lifecycle/thread_state.h"
 #include "runtime/engine.h"
+#include "runtime/launch/gangs.h"
 #include "runtime/launch/launch.h"
+#include "runtime/launch/outputs.h"
 #include "runtime/launch/prepare.h"
-#include "base/cost_model.h"
 
 namespace keel::runtime {
 namespace {
-
-
-// Null if the executable has no peers.
-std::shared_ptr<Conversation> OpenConversation(const Executable& executable) {
-  if (executable.peers().empty()) return nullptr;
-  const Plan& plan = executable.plan();
-  // Whether launches wait for each other at their end must be agreed on too.
-  return executable.engine().network()->Open(
-      executable.peers(), plan.identity + (executable.calls_host() ? 1 : 0), plan.name);
-}
-
-// A token only orders effects, and the framework hands the latest to every later call. So it passes
-// on a failure, but not that its launch was stopped.
-std::shared_ptr<Producer> ProducerOfTokens(Producer& launch) {
-  auto tokens = std::make_shared<Producer>();
-  launch.done().OnReady([tokens](const absl::Status& status) {
-    const bool was_stopped = absl::IsCancelled(status) || absl::IsDeadlineExceeded(status);
-    tokens->done().Set(was_stopped ? absl::OkStatus() : status);
-  });
-  return tokens;
-}
 
 // One call of Execute.
 class Call {
@@ -51,28 +32,18 @@ class Call {
   enum class Obstacle : uint8_t { kNone, kQueue, kMemory };
 
   absl::Status AssignDevices();
-  void JoinGang();
-  void DrawFaults();
   absl::Status AttemptUntilSettled();
   absl::Status Attempt(Obstacle& obstacle);
   absl::Status Commit(Preparation& prepared, std::unique_lock<std::mutex>& lock);
-  void MakeOutputs(std::span<const DeviceMemory> memory, const std::shared_ptr<Producer>& producer);
-  void GiveUpForInterrupt();
 
   bool RunsOnCaller(Preparation& prepared) const;
   absl::Status Refusal(const Allocator::Shortage& shortage) const;
   std::vector<int> HostCallDevices() const;
-  bool Interrupted() const {
-    return (lifecycle::InterruptCount() != interrupts_ || lifecycle::HoldsInterrupt()) &&
-           lifecycle::OnMainThread();
-  }
-  bool AboutToUnwind() const { return Interrupted() && !lifecycle::HoldsInterrupt(); }
 
   const std::shared_ptr<Executable>& executable_;
   Engine& engine_;
   const LaunchRequest& request_;
-  const int64_t interrupts_ = lifecycle::InterruptCount();
-  const lifecycle::DonatingCall donating_call_{executable_->has_donations()};
+  const lifecycle::InterruptibleCall interrupt_{executable_->has_donations()};
   const lifecycle::FaultRules faults_ = lifecycle::FaultRules::InForce();
   absl::InlinedVector<DeviceArguments, 8> arguments_;
   std::shared_ptr<Launch> gang_;
@@ -88,11 +59,16 @@ absl::StatusOr<LaunchResult> Call::Run() {
   KEEL_RETURN_IF_ERROR(AssignDevices());
   if (arguments_.empty()) return LaunchResult{};  // All its devices are in other processes.
   if (executable_->has_collectives() && arguments_.size() < executable_->devices().size()) {
-    JoinGang();
+    gang_ = JoinGang(executable_, arguments_[0].index, interrupt_.count_at_start());
+    // This thread may be the one to launch the devices that the queue is waiting for.
+    waits_for_queue_ = false;
   } else {
     conversation_ = OpenConversation(*executable_);
   }
-  if (!faults_.empty()) DrawFaults();
+  if (!faults_.empty()) {
+    DrawFaults(faults_, *executable_, {arguments_.data(), arguments_.size()},
+               [this] { return engine_.gate().closed() || interrupt_.Interrupted(); });
+  }
   if (absl::Status status = AttemptUntilSettled(); !status.ok()) {
     if (gang_) gang_->Cancel(status);
     if (conversation_) conversation_->End(status);
@@ -126,50 +102,9 @@ absl::Status Call::AssignDevices() {
   return absl::OkStatus();
 }
 
-void Call::JoinGang() {
-  const size_t devices = executable_->devices().size();
-  const uint32_t index = arguments_[0].index;
-  Gangs& gangs = executable_->gangs();
-  std::unique_lock lock(gangs.mutex);
-  auto gang = std::ranges::find_if(gangs.open, [&](const auto& it) { return !it.called[index]; });
-  const bool is_first = gang == gangs.open.end();
-  if (is_first) {
-    const auto launch =
-        std::make_shared<Launch>(executable_, devices, interrupts_, OpenConversation(*executable_));
-    gang = gangs.open.insert(gang, {launch, std::vector<bool>(devices)});
-    engine_.queue().Add({launch, engine_.gate().Extend()});
-    launch->StartDeadline();
-  }
-  gang_ = gang->launch;
-  gang->called[index] = true;
-  if (std::ranges::count(gang->called, false) == 0) gangs.open.erase(gang);
-  lock.unlock();
-  if (is_first) gang_->ListenToPeers();
-  // This thread may be the one to launch the devices that the queue is waiting for.
-  waits_for_queue_ = false;
-}
-
-// Drawn once, however many attempts follow. Each failure strikes where a real one would.
-void Call::DrawFaults() {
-  for (const lifecycle::FaultSite site :
-       {lifecycle::FaultSite::kPrepare, lifecycle::FaultSite::kAllocate}) {
-    if (site == lifecycle::FaultSite::kPrepare && executable_->is_transfer()) continue;
-    for (DeviceArguments& on : arguments_) {
-      const lifecycle::Fault fault = faults_.Visit(site, on.device);
-      lifecycle::SleepUnless(fault.delay,
-                             [this] { return engine_.gate().closed() || Interrupted(); });
-      (site == lifecycle::FaultSite::kPrepare ? on.prepare_fault : on.allocate_fault) =
-          fault.failure;
-      if (!fault.failure.ok()) return;
-    }
-  }
-}
-
 absl::Status Call::AttemptUntilSettled() {
   while (true) {
-    // The caller is about to lose this call's results to an exception, so it keeps its arguments.
-    may_donate_ =
-        !(lifecycle::JustInterrupted() && lifecycle::OnMainThread()) || lifecycle::HoldsInterrupt();
+    may_donate_ = lifecycle::WillKeepResults();
     const int64_t endings = engine_.queue().endings();
     Obstacle obstacle = Obstacle::kNone;
     absl::Status status = Attempt(obstacle);
@@ -177,12 +112,12 @@ absl::Status Call::AttemptUntilSettled() {
     // A call that holds Ctrl-C back must happen. It can jump the queue, but has to wait for memory.
     const auto give_up = [&] {
       return engine_.gate().closed() ||
-             (obstacle == Obstacle::kQueue ? Interrupted() : AboutToUnwind());
+             (obstacle == Obstacle::kQueue ? interrupt_.Interrupted() : interrupt_.AboutToUnwind());
     };
     const bool ended = !lifecycle::OnOwnThread() && engine_.queue().AwaitEnding(endings, give_up);
     if (engine_.gate().closed()) return lifecycle::ShutdownError();
-    if (AboutToUnwind() && !gang_) {
-      GiveUpForInterrupt();
+    if (interrupt_.AboutToUnwind() && !gang_) {
+      result_ = InterruptedResult(*executable_, arguments_);
       return absl::OkStatus();
     }
     if (ended) continue;
@@ -225,8 +160,9 @@ absl::Status Call::Commit(Preparation& prepared, std::unique_lock<std::mutex>& l
   }
   const std::shared_ptr<Launch> launch =
       gang_ ? gang_
-            : std::make_shared<Launch>(executable_, arguments_.size(), interrupts_, conversation_);
-  MakeOutputs(prepared.memory(), on_caller ? nullptr : launch);
+            : std::make_shared<Launch>(executable_, arguments_.size(), interrupt_.count_at_start(),
+                                       conversation_);
+  result_ = MakeOutputs(*executable_, prepared.memory(), on_caller ? nullptr : launch);
   absl::InlinedVector<Buffer::Contents, 4> donated;
   donated.reserve(prepared.donations().size());
   const Admission admission{prepared.memory(), prepared.dependencies(), request_.user_data,
@@ -252,38 +188,6 @@ absl::Status Call::Commit(Preparation& prepared, std::unique_lock<std::mutex>& l
   }
   result_.done = DoneEvent(launch);
   return absl::OkStatus();
-}
-
-void Call::MakeOutputs(std::span<const DeviceMemory> memory,
-                       const std::shared_ptr<Producer>& producer) {
-  const auto& outputs = executable_->outputs();
-  result_.outputs.reserve(memory.size() * outputs.size());
-  for (const DeviceMemory& on : memory) {
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const ir::Type& type = executable_->plan().outputs[i];
-      const bool is_token = producer && type.element == ir::ElementType::kToken;
-      result_.outputs.push_back(
-          std::make_unique<Buffer>(engine_, Place{on.device, outputs[i].kind}, type, on.outputs[i],
-                                   is_token ? ProducerOfTokens(*producer) : producer));
-    }
-  }
-}
-
-// An error would reach the user in place of their KeyboardInterrupt. So the call succeeds, with
-// results that have failed and that the exception is about to drop.
-void Call::GiveUpForInterrupt() {
-  const auto nothing = std::make_shared<Producer>();
-  nothing->done().Set(
-      Error(absl::StatusCode::kCancelled, "the computation was cancelled by Ctrl-C at its launch"));
-  std::vector<DeviceMemory> memory(arguments_.size());
-  for (size_t i = 0; i < memory.size(); ++i) {
-    memory[i].device = arguments_[i].device;
-    for (size_t j = 0; j < executable_->outputs().size(); ++j) {
-      memory[i].outputs.push_back(std::make_shared<Storage>(Allocation()));
-    }
-  }
-  MakeOutputs(memory, nothing);
-  result_.done = DoneEvent(nothing);
 }
 
 bool Call::RunsOnCaller(Preparation& prepared) const {
@@ -313,24 +217,6 @@ std::vector<int> Call::HostCallDevices() const {
 absl::StatusOr<LaunchResult> Execute(const std::shared_ptr<Executable>& executable,
                                      const LaunchRequest& request) {
   return Call(executable, request).Run();
-}
-
-void TellPeersOfRefusal(const Executable& executable, const absl::Status& why) {
-  if (const auto lease = executable.engine().gate().Enter(); !lease.ok()) return;
-  if (const auto conversation = OpenConversation(executable)) conversation->End(why);
-}
-
-void AbandonGangs(Executable& executable) {
-  if (!executable.has_collectives() || executable.engine().gate().inherited()) return;
-  std::unique_lock lock(executable.gangs().mutex);
-  const auto open = std::exchange(executable.gangs().open, {});
-  lock.unlock();
-  for (const Gangs::Gang& gang : open) {
-    const auto index = std::ranges::find(gang.called, false) - gang.called.begin();
-    gang.launch->Cancel(
-        FailedPrecondition(executable.plan().name, " was deleted before it was launched on device ",
-                           executable.devices()[index], ", which its collectives need"));
-  }
 }
 
 }  // namespace keel::runtime

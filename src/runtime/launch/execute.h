@@ -33,10 +33,4 @@ struct LaunchResult {
 absl::StatusOr<LaunchResult> Execute(const std::shared_ptr<Executable>& executable,
                                      const LaunchRequest& request);
 
-// For a call on all local devices that never gets to Execute: fails the peers' matching launch.
-void TellPeersOfRefusal(const Executable& executable, const absl::Status& why);
-
-// Fails the gangs that still lack a device, when no more calls can come.
-void AbandonGangs(Executable& executable);
-
 }  // namespace keel::runtime

@@ -10,8 +10,8 @@
 #include "lifecycle/interrupt.h"
 #include "lifecycle/thread_state.h"
 #include "runtime/collective/collectives.h"
-#include "runtime/engine.h"
 #include "runtime/collective/peer_collectives.h"
+#include "runtime/engine.h"
 
 namespace keel::runtime {
 namespace {

@@ -14,11 +14,11 @@
 #include <vector>
 
 #include "lifecycle/injection.h"
-#include "runtime/sched/device_run.h"
-#include "runtime/plan/executable.h"
 #include "runtime/collective/network.h"
 #include "runtime/collective/rendezvous.h"
 #include "runtime/memory/storage.h"
+#include "runtime/plan/executable.h"
+#include "runtime/sched/device_run.h"
 
 namespace keel::runtime {
 

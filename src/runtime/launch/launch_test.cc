@@ -7,8 +7,8 @@
 
 #include "base/status.h"
 #include "lifecycle/interrupt.h"
-#include "runtime/testing.h"
 #include "runtime/memory/transfer.h"
+#include "runtime/testing.h"
 
 namespace keel::runtime {
 namespace {

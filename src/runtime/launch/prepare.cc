@@ -140,4 +140,19 @@ bool Preparation::Replaces(const DeviceArguments& on, size_t position) const {
   return std::ranges::binary_search(replaced_, on.buffers[position]);
 }
 
+void DrawFaults(const lifecycle::FaultRules& rules, const Executable& executable,
+                std::span<DeviceArguments> arguments, const std::function<bool()>& gives_up) {
+  for (const lifecycle::FaultSite site :
+       {lifecycle::FaultSite::kPrepare, lifecycle::FaultSite::kAllocate}) {
+    if (site == lifecycle::FaultSite::kPrepare && executable.is_transfer()) continue;
+    for (DeviceArguments& on : arguments) {
+      const lifecycle::Fault fault = rules.Visit(site, on.device);
+      lifecycle::SleepUnless(fault.delay, gives_up);
+      (site == lifecycle::FaultSite::kPrepare ? on.prepare_fault : on.allocate_fault) =
+          fault.failure;
+      if (!fault.failure.ok()) return;
+    }
+  }
+}
+
 }  // namespace keel::runtime

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -10,10 +11,10 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
+#include "runtime/launch/launch.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/memory/buffer.h"
 #include "runtime/plan/executable.h"
-#include "runtime/launch/launch.h"
 
 namespace keel::runtime {
 
@@ -25,6 +26,10 @@ struct DeviceArguments {
   absl::Status prepare_fault;
   absl::Status allocate_fault;
 };
+
+// Once for a call, however many attempts follow. Each failure then strikes where a real one would.
+void DrawFaults(const lifecycle::FaultRules& rules, const Executable& executable,
+                std::span<DeviceArguments> arguments, const std::function<bool()>& gives_up);
 
 // Every method needs the engine's buffer lock, held from the first to the last.
 class Preparation {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/cost_model.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "ir/strided_copy.h"
@@ -14,7 +15,6 @@
 #include "lifecycle/thread_state.h"
 #include "runtime/engine.h"
 #include "runtime/launch/execute.h"
-#include "base/cost_model.h"
 
 namespace keel::runtime {
 namespace {
@@ -143,7 +143,8 @@ NewBuffer CopyToPlace(Buffer& source, Place place) {
   plan->steps = {{CopyStep{{Slot::Space::kParameter}, {Slot::Space::kOutput}, source.bytes()}}};
   plan->largest_tensor = source.type().ToString();
   plan->largest_tensor_bytes = source.bytes();
-  plan->nanoseconds = static_cast<int64_t>(static_cast<double>(source.bytes()) * cost::kTransferByte);
+  plan->nanoseconds =
+      static_cast<int64_t>(static_cast<double>(source.bytes()) * cost::kTransferByte);
   KEEL_ASSIGN(const auto executable,
               Executable::Make(source.engine(), std::move(plan), {place.device}, {place.kind},
                                Executable::Purpose::kTransfer));

@@ -5,21 +5,20 @@
 #include <set>
 #include <utility>
 
+#include "base/cost_model.h"
 #include "base/status.h"
 #include "runtime/engine.h"
 #include "runtime/sched/trace.h"
-#include "base/cost_model.h"
 
 namespace keel::runtime {
 namespace {
 
 using Kind = Instruction::Kind;
 
-
 Kind KindOf(const Kernel::Traits& traits) {
   if (traits.blocking) return Kind::kHostKernel;
-  const bool small = traits.chunks == 1 && traits.scratch_bytes == 0 &&
-                     traits.nanoseconds <= cost::kSmallKernel;
+  const bool small =
+      traits.chunks == 1 && traits.scratch_bytes == 0 && traits.nanoseconds <= cost::kSmallKernel;
   return small ? Kind::kSmallKernel : Kind::kKernel;
 }
 

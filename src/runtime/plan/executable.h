@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "runtime/memory/buffer.h"
 #include "runtime/collective/meeting.h"
+#include "runtime/memory/buffer.h"
 #include "runtime/plan/plan.h"
 
 namespace keel::runtime {

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -23,6 +24,16 @@ inline constexpr int64_t kAlignment = 64;
 // where the budget sees it.
 inline constexpr int64_t kMaxScratchBytes = int64_t{4} << 20;
 
+// Work that no launch waits for.
+class Background {
+ public:
+  // One job at a time, which must not throw: returns false while there is another.
+  virtual bool TryStart(std::function<void()> job) = 0;
+
+ protected:
+  ~Background() = default;
+};
+
 struct KernelCall {
   void* const* buffers = nullptr;  // In the order of the step's slots.
   std::byte* scratch = nullptr;    // This thread's, aligned to kAlignment, with any contents.
@@ -30,6 +41,7 @@ struct KernelCall {
   const std::atomic<bool>* cancelled = nullptr;
   const UserData* user_data = nullptr;  // May be null.
   UserDataLoans* user_data_loans = nullptr;
+  Background* background = nullptr;  // Null if there is only one thread.
   int device_ordinal = 0;
   int64_t run_id = 0;
   int32_t device_index = 0;  // replica * partitions + partition
@@ -72,8 +84,8 @@ class NativeLoop {
   NativeLoop(const NativeLoop&) = delete;
   NativeLoop& operator=(const NativeLoop&) = delete;
 
-  // Returns kFinished, or the point to pass next time, on any thread. All state is in `buffers`.
-  virtual int32_t Resume(void* const* buffers, int32_t point) const = 0;
+  // Returns kFinished, or the point to pass next time, on any thread. All state is in the buffers.
+  virtual int32_t Resume(const KernelCall& call, int32_t point) const = 0;
 };
 
 }  // namespace keel::runtime

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/cost_model.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "lifecycle/contain.h"
 #include "lifecycle/thread_state.h"
 #include "runtime/launch/launch_queue.h"
-#include "base/cost_model.h"
 
 namespace keel::runtime {
 namespace {
@@ -50,7 +50,8 @@ class DeviceRun::Turn {
     if (driver_ == Driver::kCaller) return false;
     if (driver_ == Driver::kWorker && !pool_.has_waiting_tasks()) return false;
     const Clock::time_point now = Clock::now();
-    if (end_ == kNever) end_ = now + (driver_ == Driver::kWorker ? cost::kTimeSlice : cost::kStayOnHostThread);
+    if (end_ == kNever)
+      end_ = now + (driver_ == Driver::kWorker ? cost::kTimeSlice : cost::kStayOnHostThread);
     return now > end_;
   }
 
@@ -165,6 +166,7 @@ KernelCall DeviceRun::Call() const {
           .cancelled = &context_->failure.flag(),
           .user_data = context_->user_data,
           .user_data_loans = &context_->user_data_loans,
+          .background = context_->pool->threads() > 1 ? context_->pool : nullptr,
           .device_ordinal = memory_.device,
           .run_id = context_->run_id,
           .device_index = static_cast<int32_t>(index_in_program_),
@@ -198,7 +200,7 @@ bool DeviceRun::RunPart(const Instruction& instruction, Driver driver) {
   if (instruction.kind == Kind::kCopy) return RunCopy(instruction);
   static_assert(NativeLoop::kStart == 0);
   const NativeLoop& loop = *std::get_if<NativeLoopStep>(&instruction.step->action)->loop;
-  progress_ = loop.Resume(buffers_.data(), static_cast<int32_t>(progress_));
+  progress_ = loop.Resume(Call(), static_cast<int32_t>(progress_));
   return progress_ == NativeLoop::kFinished;
 }
 

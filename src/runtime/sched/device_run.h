@@ -8,9 +8,9 @@
 #include "absl/container/inlined_vector.h"
 #include "lifecycle/alarm.h"
 #include "lifecycle/first_failure.h"
+#include "runtime/memory/storage.h"
 #include "runtime/plan/executable.h"
 #include "runtime/sched/pool.h"
-#include "runtime/memory/storage.h"
 #include "runtime/sched/trace.h"
 
 namespace keel::runtime {

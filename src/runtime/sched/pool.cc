@@ -6,9 +6,9 @@
 #include <system_error>
 #include <utility>
 
+#include "base/cost_model.h"
 #include "base/status.h"
 #include "lifecycle/thread_state.h"
-#include "base/cost_model.h"
 
 namespace keel::runtime {
 namespace {
@@ -67,7 +67,8 @@ class Pool::SharedLoop {
     if (SpinBriefly(gone)) return;
     const Clock::time_point start = Clock::now();
     while (!SpinBriefly(gone)) {
-      if (Clock::now() - start > cost::kSpinForHelpers) std::this_thread::sleep_for(cost::kNapForHelpers);
+      if (Clock::now() - start > cost::kSpinForHelpers)
+        std::this_thread::sleep_for(cost::kNapForHelpers);
     }
   }
 
@@ -133,6 +134,18 @@ void Pool::Submit(Runnable& task) {
   tasks_.Push(task);
   ++waiting_tasks_;
   WakeAndUnlock(lock);
+}
+
+bool Pool::TryStart(std::function<void()> job) {
+  if (has_job_.load(std::memory_order_relaxed) || has_job_.exchange(true)) return false;
+  job_ = std::move(job);
+  Submit(*this);
+  return true;
+}
+
+void Pool::Run() {
+  std::exchange(job_, {})();
+  has_job_ = false;
 }
 
 void Pool::ForEach(int64_t count, Helpers helpers, absl::FunctionRef<void(int64_t)> body) {

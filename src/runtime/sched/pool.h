@@ -14,6 +14,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "runtime/plan/kernel.h"
 
 namespace keel::runtime {
 
@@ -49,7 +50,7 @@ class RunQueue {
   Runnable* last_ = nullptr;
 };
 
-class Pool {
+class Pool final : public Background, Runnable {
  public:
   enum class Helpers : uint8_t { kThoseAwake, kWakeThem };
 
@@ -62,6 +63,7 @@ class Pool {
   int threads() const { return threads_; }
 
   void Submit(Runnable& task);
+  bool TryStart(std::function<void()> job) override;
 
   // Starts workers in place of some that are stuck in a task, and returns how many it could. Once
   // the tasks are over, Retire ends as many.
@@ -77,6 +79,7 @@ class Pool {
  private:
   class SharedLoop;
 
+  void Run() override;  // The job in the background.
   std::unique_lock<std::mutex> Lock();
   void Work();
   bool RunTask(std::unique_lock<std::mutex>& lock);
@@ -85,6 +88,8 @@ class Pool {
   void WakeAndUnlock(std::unique_lock<std::mutex>& lock);
 
   int threads_ = 1;
+  std::atomic<bool> has_job_ = false;
+  std::function<void()> job_;  // Belongs to whoever has set the flag, then to its worker.
 
   std::mutex mutex_;  // Guards the rest. The atomics are also read without it.
   std::condition_variable work_arrived_;

@@ -1,0 +1,142 @@
+"""What the optimiser must keep when it saves work, and the dump that shows what it did."""
+
+import itertools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from numpy.testing import assert_allclose, assert_array_equal
+
+from backends import xla_device
+
+PASSES = "import partition simplify dead-code narrow-reads lower hoist order fuse tile memory plan"
+SPECIALS = [0.0, -0.0, 1, -1, 0.3, -2.5, 1e-30, -1e30, 1e-42, 3e38, np.inf, -np.inf, np.nan]
+
+
+def normal(*shape, dtype=np.float32):
+    return np.random.default_rng(0).normal(size=shape).astype(dtype)
+
+
+def steps_of(function, *arguments):
+    return jax.jit(function).lower(*arguments).compile().as_text()
+
+
+def on_xla(function, *arguments):
+    return jax.jit(function)(*jax.device_put(arguments, xla_device()))
+
+
+@pytest.mark.parametrize("variable", ["KEEL_DUMP", "XLA_FLAGS"])
+def test_a_dump_has_the_program_after_each_pass(variable, tmp_path, run_python):
+    value = tmp_path / "new" if variable == "KEEL_DUMP" else f"--xla_dump_to={tmp_path / 'new'}"
+    code = """
+        import jax
+        def odd(x):
+            return jax.numpy.sin(x)
+        odd.__name__ = "../odd name"
+        jax.jit(odd)(1.0)
+    """
+    run_python(code, **{variable: value})
+    files = sorted(tmp_path.glob("new/*odd_name*.txt"))
+    assert [file.stem.split(".")[-1][3:] for file in files] == PASSES.split()
+    assert "= sine(%0)" in files[0].read_text()
+
+
+def test_a_dump_that_cannot_be_written_is_a_warning(tmp_path, run_python):
+    (tmp_path / "file").touch()
+    done = run_python("import jax; assert jax.jit(abs)(-2) == 2", KEEL_DUMP=tmp_path / "file")
+    assert "cannot dump to" in done.stderr
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("exponent", [0, 1, 2, 3, 7, 16, -1, -2, -3, 0.5, -0.5, 1.5, 2.5, -1.5])
+def test_a_constant_exponent_keeps_the_special_cases(exponent, dtype):
+    x = np.array(SPECIALS + list(10 * normal(200)), dtype)
+    with jax.enable_x64(), np.errstate(all="ignore"):
+        actual = np.asarray(jax.jit(lambda x: lax.pow(x, jnp.full_like(x, exponent)))(x))
+        expected = np.power(x.astype(np.longdouble), np.full(x.shape, exponent)).astype(dtype)
+    limits = np.finfo(dtype)
+    assert_allclose(actual, expected, (abs(exponent) + 1) * limits.eps, limits.smallest_normal)
+    known = ~np.isnan(expected)
+    assert_array_equal(np.signbit(actual[known]), np.signbit(expected[known]))
+
+
+@pytest.mark.parametrize("guard", ["no trips", "branch not taken"])
+def test_invariant_work_that_would_not_run_does_not(guard):
+    def endless(x):
+        return lax.while_loop(lambda y: y[0] >= 0, lambda y: abs(jnp.sin(y)), x)
+
+    def body(i, total, x):
+        if guard == "no trips":
+            return total + endless(x)
+        return lax.cond(i > 100, lambda: total + endless(x), lambda: total + 1)
+
+    trips = 0 if guard == "no trips" else 20
+    program = jax.jit(lambda x, n: lax.fori_loop(0, n, lambda i, t: body(i, t, x), x))
+    assert_array_equal(program(np.ones(300, np.float32), trips), 1 + trips)
+
+
+def test_hoisting_gives_way_to_the_budget(run_python):
+    code = """
+        import jax, jax.numpy as jnp, numpy as np
+        def program(x):
+            def body(_, v):
+                return (jnp.exp(-jnp.square(x[:, None] - x)) * v).mean(1)
+            return jax.lax.fori_loop(0, 10, body, x)
+        x = np.linspace(0, 1, 1024, dtype=np.float32)
+        compiled = jax.jit(program).lower(x).compile()
+        print(compiled.memory_analysis().temp_size_in_bytes >= 4 << 20, round(float(compiled(x)[0]), 4))
+    """
+    roomy, tight = (run_python(code, KEEL_DEVICE_MEMORY=m).stdout.split() for m in ("1GiB", "3MiB"))
+    assert (roomy[0], tight[0]) == ("True", "False")
+    assert roomy[1] == tight[1]
+
+
+def test_equal_calls_of_lapack_run_once():
+    a = normal(100, 100)
+    text = steps_of(lambda a: sum(jnp.linalg.eigh(a)[0][i] for i in range(5)), a)
+    assert text.count("syevd") == 1
+
+
+def test_calls_that_double_at_each_level_compile():
+    function = jnp.sin
+    for _ in range(21):
+        function = jax.jit(lambda x, inner=function: (inner(x) + inner(x)) / 2)
+    assert_allclose(function(np.float32(1)), math.sin(1), 1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("order", [1, 3, 12, 32])
+def test_batches_of_small_matrices_agree_with_lapack(order, dtype):
+    def program(a, b):
+        spd = a @ a.mT + order * jnp.eye(order, dtype=dtype)
+        factor = jnp.linalg.cholesky(spd.at[3].multiply(-1))
+        solves = [
+            lax.linalg.triangular_solve(spd, b, left_side=left, lower=lower, transpose_a=transposed)
+            for left, lower, transposed in itertools.product([False, True], repeat=3)
+        ]
+        return factor, lax.linalg.lu(a.at[5].set(0))[:2], solves
+
+    a, b = normal(2, 67, order, order, dtype=dtype)
+    with jax.enable_x64():
+        assert "small_lu" in steps_of(program, a, b)
+        actual, expected = jax.jit(program)(a, b), on_xla(program, a, b)
+    bound = 3000 * np.finfo(dtype).eps
+    jax.tree.map(lambda x, y: assert_allclose(x, y, bound, bound), actual, expected)
+
+
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (1, 4), (2, 1), (2, 3)])
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_gradients_of_dilated_convolutions(stride, dilation, padding):
+    def total(x, kernel):
+        numbers = ("NHWC", "HWIO", "NHWC")
+        y = lax.conv_general_dilated(
+            x, kernel, [stride] * 2, padding, None, [dilation] * 2, numbers
+        )
+        return (y * y).sum()
+
+    operands = np.round(normal(2, 21, 18, 5)), np.round(normal(3, 2, 5, 7))
+    gradient = jax.grad(total, (0, 1))
+    jax.tree.map(assert_array_equal, jax.jit(gradient)(*operands), on_xla(gradient, *operands))
