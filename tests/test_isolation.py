@@ -244,6 +244,7 @@ def test_crashes_leave_nothing_behind():
         finished()
 
     def usage():
+        gc.collect()  # A traceback holds the lost array.
         maps = Path("/proc/self/maps").read_text()
         names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
         return (

@@ -140,3 +140,21 @@ def test_gradients_of_dilated_convolutions(stride, dilation, padding):
     operands = np.round(normal(2, 21, 18, 5)), np.round(normal(3, 2, 5, 7))
     gradient = jax.grad(total, (0, 1))
     jax.tree.map(assert_array_equal, jax.jit(gradient)(*operands), on_xla(gradient, *operands))
+
+
+@pytest.mark.parametrize("op", [lax.mul, lax.div])
+def test_a_real_operand_gives_what_its_complex_form_does(op):
+    real, imaginary, other = np.array(list(itertools.product(SPECIALS, repeat=3)), np.float32).T
+    z = lax.complex(real, imaginary)
+    actual = jax.jit(lambda z, x: op(z, x.astype(z.dtype)))(z, other)
+    expected = op(z, other.astype(z.dtype))
+    assert_array_equal(np.asarray(actual).view(np.float32), np.asarray(expected).view(np.float32))
+
+
+def test_exp_reaches_the_subnormals_and_infinity():
+    ends = np.float32(np.array([-150, -149, -126, 128]) * math.log(2))
+    near = (ends.view(np.int32)[:, None] + np.arange(-300, 300, dtype=np.int32)).view(np.float32)
+    x = np.concatenate([near.ravel(), np.linspace(-160, 130, 9999), SPECIALS], dtype=np.float32)
+    with np.errstate(over="ignore"):
+        expected = np.exp(x.astype(float)).astype(np.float32)
+    assert_allclose(lax.exp(x), expected, 2e-7, 1.5e-45)

@@ -12,6 +12,8 @@ inline constexpr double kInstruction = 0.2;
 inline constexpr double kInstructionsPerCall = 60;
 inline constexpr double kInstructionsPerDivision = 10;
 inline constexpr double kInstructionsPerGatheredLane = 3;
+// A load that may reach past its buffer tests where it is, and branches.
+inline constexpr double kInstructionsToClip = 5;
 // One accumulator can take a new term only this often.
 inline constexpr double kInstructionsOfLatency = 6;
 
@@ -19,6 +21,9 @@ inline constexpr double kInstructionsOfLatency = 6;
 inline constexpr double kWorthAPiece = 40;
 // Copies of a kernel's body take longer to compile than a kernel below this is likely to run.
 inline constexpr double kWorthUnrolling = 4000;
+
+// What a core can expect to find in its own caches again.
+inline constexpr int64_t kCacheBytes = 512 << 10;
 
 // Memory, for a byte.
 inline constexpr double kCopyByte = 0.0625;

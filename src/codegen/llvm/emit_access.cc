@@ -49,21 +49,26 @@ Value BufferAccess::LoadStrided(Value first, int64_t stride, int64_t lanes) cons
   LLVMTypeRef type = llvm_.TypeOf(stored_, lanes);
   if (stride == 1 || lanes == 1) return FromMemory(llvm_.Load(type, first));
 
-  // Whole vectors cover the span, the last one moved back to end with it.
-  const int64_t lowest = std::min<int64_t>(0, stride * (lanes - 1));
-  const int64_t end = std::max<int64_t>(0, stride * (lanes - 1)) + 1;
+  // Faster than a gather, which must take its addresses out of a vector.
   Value result = LLVMGetPoison(type);
-  std::vector<int64_t> picks(lanes);
-  for (int64_t next = lowest; next < end; next += lanes) {
-    const int64_t start = std::min(next, end - lanes);
-    for (int64_t lane = 0; lane < lanes; ++lane) {
-      const int64_t within = (lane * stride) - start;
-      picks[lane] = within >= 0 && within < lanes ? lanes + within : lane;
-    }
-    result = llvm_.Shuffle(result, llvm_.Load(type, llvm_.Offset(first, stored_, llvm_.Int(start))),
-                           picks);
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    Value one =
+        llvm_.Load(llvm_.TypeOf(stored_), llvm_.Offset(first, stored_, llvm_.Int(lane * stride)));
+    result = LLVMBuildInsertElement(llvm_, result, one, llvm_.Int(lane, ElementType::kI32), "");
   }
   return FromMemory(result);
+}
+
+void BufferAccess::Prefetch(Value first, int64_t lanes) const {
+  constexpr int64_t kLineBytes = 64;
+  constexpr int64_t kBytesAhead = 4 * kLineBytes;
+  const auto number = [&](int value) { return llvm_.Int(value, ElementType::kI32); };
+  for (int64_t at = 0; at < lanes * ByteWidth(stored_); at += kLineBytes) {
+    // For reading, into every level of the cache, as data.
+    llvm_.Intrinsic("llvm.prefetch", {llvm_.PointerType()},
+                    {llvm_.Offset(first, ElementType::kU8, llvm_.Int(kBytesAhead + at)), number(0),
+                     number(3), number(1)});
+  }
 }
 
 Value BufferAccess::LoadClipped(Value offset, int64_t lanes) const {

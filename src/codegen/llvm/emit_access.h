@@ -17,8 +17,9 @@ class BufferAccess {
   ir::ElementType stored() const { return stored_; }
   Value base() const { return base_; }
 
-  // All lanes are inside, `stride` apart from `first` on. The stride is small, and may be negative.
+  // All lanes are inside, `stride` apart from `first` on. The stride may be negative.
   Value LoadStrided(Value first, int64_t stride, int64_t lanes) const;
+  void Prefetch(Value first, int64_t lanes) const;
   // Neighbouring lanes from the scalar `offset` on, which may reach past either end.
   Value LoadClipped(Value offset, int64_t lanes) const;
   // At a scalar or a vector of offsets.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cost_model.h"
 #include "codegen/llvm/emit_arithmetic.h"
 
 namespace keel::codegen {
@@ -9,6 +10,13 @@ namespace keel::codegen {
 using ir::ElementType;
 using ir::NodeId;
 using ir::Primitive;
+
+namespace {
+
+constexpr int64_t kMostInsertedLanes = 8;
+constexpr int64_t kFarBytes = 1024;
+
+}  // namespace
 
 ExpressionEmitter::ExpressionEmitter(const LlvmBuilder& llvm, const LoopNest& nest,
                                      std::span<const Value> buffers)
@@ -138,9 +146,54 @@ Value ExpressionEmitter::Compute(NodeId id, int copy) {
   return EmitArithmetic(llvm_, node, exprs_.node(input).type, inputs);
 }
 
-bool ExpressionEmitter::IsInside(NodeId index, int buffer) const {
-  const auto [low, high] = exprs_.bounds(index);
-  return low >= 0 && high < nest_.buffers[buffer].length;
+// As a sum down columns does, in more streams than the processor's prefetcher keeps up with.
+bool ExpressionEmitter::JumpsBetweenRows(NodeId index, int buffer) const {
+  const int innermost = static_cast<int>(nest_.loops.size()) - 1;
+  const Buffer& read = nest_.buffers[buffer];
+  return vector_ != innermost && unrolled_ < 0 && read.bytes() > cost::kCacheBytes &&
+         dependence_.Stride(index, innermost).value_or(0) >= kFarBytes / ByteWidth(read.carrier);
+}
+
+// Whole vectors cover the span, the last one moved back to end with it.
+Value ExpressionEmitter::LoadByShuffles(int buffer, NodeId index, int64_t stride, int copy) {
+  const BufferAccess& access = buffers_[buffer];
+  const bool inside = nest_.IsInside(index, buffer);
+  Value offset = inside ? nullptr : IndexValue(index, copy, ElementType::kI64, false);
+  const auto window = [&](int64_t start) {
+    Value& known = windows_[{buffer, exprs_.affine(index).terms, ConstantPart(index, copy) + start,
+                             dependence_.Varies(index, unrolled_) ? copy : 0, inside}];
+    if (known == nullptr) {
+      Value step = llvm_.Int(start);
+      known = inside ? access.LoadStrided(
+                           llvm_.Offset(Address(buffer, index, 1, copy), access.stored(), step), 1,
+                           lanes_)
+                     : access.LoadClipped(LLVMBuildAdd(llvm_, offset, step, ""), lanes_);
+    }
+    return known;
+  };
+  if (stride == 1 || lanes_ == 1) return window(0);
+
+  int64_t lowest = std::min<int64_t>(0, stride * (lanes_ - 1));
+  int64_t end = std::max<int64_t>(0, stride * (lanes_ - 1)) + 1;
+  // The fields of a record, such as the parts of a complex number, then share their vectors.
+  const auto is_whole = [&](const auto& term) { return term.second % stride == 0; };
+  if (stride > 0 && nest_.buffers[buffer].length % stride == 0 &&
+      std::ranges::all_of(exprs_.affine(index).terms, is_whole)) {
+    const int64_t constant = ConstantPart(index, copy);
+    lowest = (FloorDiv(constant, stride) * stride) - constant;
+    end = lowest + (stride * lanes_);
+  }
+  Value result = LLVMGetPoison(llvm_.TypeOf(nest_.buffers[buffer].carrier, lanes_));
+  std::vector<int64_t> picks(lanes_);
+  for (int64_t next = lowest; next < end; next += lanes_) {
+    const int64_t start = std::min(next, end - lanes_);
+    for (int64_t lane = 0; lane < lanes_; ++lane) {
+      const int64_t within = (lane * stride) - start;
+      picks[lane] = within >= 0 && within < lanes_ ? lanes_ + within : lane;
+    }
+    result = llvm_.Shuffle(result, window(start), picks);
+  }
+  return result;
 }
 
 Value ExpressionEmitter::Load(const ir::Node& node, int copy) {
@@ -148,12 +201,13 @@ Value ExpressionEmitter::Load(const ir::Node& node, int copy) {
   const NodeId index = node.inputs[0];
   const BufferAccess& access = buffers_[buffer];
   const std::optional<int64_t> stride = dependence_.Stride(index, vector_);
-  const bool inside = IsInside(index, buffer);
-  if (inside && stride && std::abs(*stride) <= MaxShuffledStride(lanes_)) {
+  const bool inside = nest_.IsInside(index, buffer);
+  if (inside && stride == 1 && JumpsBetweenRows(index, buffer))
+    access.Prefetch(Address(buffer, index, 1, copy), lanes_);
+  if (stride && *stride != 0 && std::abs(*stride) <= MaxShuffledStride(lanes_))
+    return LoadByShuffles(buffer, index, *stride, copy);
+  if (inside && stride && (stride == 0 || lanes_ <= kMostInsertedLanes))
     return access.LoadStrided(Address(buffer, index, 1, copy), *stride, stride == 0 ? 1 : lanes_);
-  }
-  if (stride == 1)
-    return access.LoadClipped(IndexValue(index, copy, ElementType::kI64, false), lanes_);
   const ElementType type = IndexType(index, nest_.buffers[buffer].length);
   return access.LoadAt(IndexValue(index, copy, type, true), !inside);
 }

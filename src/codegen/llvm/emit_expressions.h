@@ -47,6 +47,8 @@ class ExpressionEmitter {
   Value Compute(ir::NodeId id, int copy);
   Value Known(ir::NodeId id, int copy) const;
   Value Load(const ir::Node& node, int copy);
+  Value LoadByShuffles(int buffer, ir::NodeId index, int64_t stride, int copy);
+  bool JumpsBetweenRows(ir::NodeId index, int buffer) const;
 
   // The narrowest type for the lanes of an index that is compared with or divided by `limit`.
   ir::ElementType IndexType(ir::NodeId index, int64_t limit) const;
@@ -58,7 +60,6 @@ class ExpressionEmitter {
   Value Address(int buffer, ir::NodeId index, int64_t scale, int copy);
   // The index's constant, with the copy's place in the unrolled loop.
   int64_t ConstantPart(ir::NodeId index, int copy) const;
-  bool IsInside(ir::NodeId index, int buffer) const;
 
   const LlvmBuilder& llvm_;
   const LoopNest& nest_;
@@ -74,6 +75,9 @@ class ExpressionEmitter {
   absl::flat_hash_map<std::pair<int64_t, int>, Value> variables_;
   absl::flat_hash_map<std::tuple<Terms, ir::ElementType, int64_t>, Value> sums_;
   absl::flat_hash_map<std::tuple<Value, ir::ElementType, Value>, Value> addresses_;
+  // By buffer, the terms and the constant of an index, the copy, and whether it is inside.
+  absl::flat_hash_map<std::tuple<int, decltype(ir::Affine::terms), int64_t, int, bool>, Value>
+      windows_;
 };
 
 }  // namespace keel::codegen

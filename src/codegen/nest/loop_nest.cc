@@ -103,6 +103,11 @@ bool LoopNest::works_in_place() const {
          std::ranges::any_of(outer_stores, &Store::in_place);
 }
 
+bool LoopNest::IsInside(ir::NodeId index, int64_t buffer) const {
+  const auto [low, high] = exprs->bounds(index);
+  return low >= 0 && high < buffers[buffer].length;
+}
+
 int LoopNest::outer_loops() const {
   return static_cast<int>(std::ranges::find(loops, Loop::Kind::kReduction, &Loop::kind) -
                           loops.begin());

@@ -102,6 +102,8 @@ struct LoopNest {
   bool has_merge() const { return !accumulators.empty() && accumulators[0].merge; }
   // Lanes that a last step repeats then see changed inputs, so none of their results may be stored.
   bool works_in_place() const;
+  // Otherwise a load has to keep its lanes within the buffer.
+  bool IsInside(ir::NodeId index, int64_t buffer) const;
   int outer_loops() const;
   const Loop* Find(int id) const;
   int64_t chunks() const;

@@ -21,7 +21,6 @@ constexpr double kPartialBytes = 64 * kKiB;
 constexpr double kPartialBytesToCancel = 16 * kMiB;
 // A sum down columns reads this many rows at a time: as many streams as prefetchers follow.
 constexpr int64_t kRowsAtATime = 32;
-constexpr int64_t kCacheBytes = 512 * kKiB;
 
 int64_t Steps(const Loop& loop) { return CeilDiv(loop.extent, loop.step); }
 
@@ -61,7 +60,7 @@ bool WalksDownColumns(const LoopNest& nest) {
     iterations = SaturatingMul(iterations, loop.extent);
     if (loop.kind == Loop::Kind::kReduction) bytes = SaturatingMul(bytes, loop.extent);
   }
-  return bytes > kCacheBytes && std::ranges::any_of(nest.buffers, [&](const Buffer& buffer) {
+  return bytes > cost::kCacheBytes && std::ranges::any_of(nest.buffers, [&](const Buffer& buffer) {
            return buffer.length >= iterations;
          });
 }
@@ -100,7 +99,7 @@ void AllowForMemory(LoopNest& nest) {
     const Buffer& buffer = nest.buffers[i];
     bytes += std::min(accesses[i], static_cast<double>(buffer.length)) * ByteWidth(buffer.carrier);
   }
-  if (bytes > kCacheBytes)
+  if (bytes > cost::kCacheBytes)
     nest.nanoseconds = std::max(nest.nanoseconds, static_cast<int64_t>(bytes * cost::kStreamByte));
 }
 

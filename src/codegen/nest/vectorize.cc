@@ -172,6 +172,7 @@ class CostModel {
         return 0;
       case Primitive::kLoad:
         return AccessCost(node.inputs[0], loop, lanes, MaxShuffledStride(lanes)) +
+               (nest_.IsInside(node.inputs[0], node.payload) ? 0 : cost::kInstructionsToClip) +
                RefetchCost(node.payload, node.inputs[0], loop, lanes);
       case Primitive::kCall:
         return cost::kInstructionsPerCall * registers;

@@ -16,6 +16,18 @@ Expr IsFinite(const Element& z) {
   return (ir::Abs(z.value) < kInfinity) & (ir::Abs(z.imaginary) < kInfinity);
 }
 
+// As a real number that has been converted is.
+bool IsReal(const Element& z) { return z.imaginary.bits() == 0; }
+
+// What Divide gives, in a fifth of the operations.
+Element DivideByReal(const Element& a, Expr b) {
+  const Expr ratio = CopySign(b.Like(0), b);
+  const Element usual = {MulAdd(a.imaginary, ratio, a.value), MulAdd(-a.value, ratio, a.imaginary)};
+  const Expr has_finite_part = (ir::Abs(a.value) < kInfinity) | (ir::Abs(a.imaginary) < kInfinity);
+  const Element top = Select(Equal(b, 0), a, Select(has_finite_part, usual, a));
+  return {top.value / b, top.imaginary / b};
+}
+
 // The product, but an exact zero stays zero beside an infinity.
 Expr Scale(Expr factor, Expr x) { return Select(Equal(x, 0), x, factor * x); }
 
@@ -54,11 +66,18 @@ Element Subtract(const Element& a, const Element& b) {
 }
 
 Element Multiply(const Element& a, const Element& b) {
+  // Products with zero are exact, so fusing them changes no bit.
+  if (IsReal(b)) {
+    return {MulAdd(a.imaginary, -b.imaginary, a.value * b.value),
+            MulAdd(a.value, b.imaginary, a.imaginary * b.value)};
+  }
+  if (IsReal(a)) return Multiply(b, a);
   return {(a.value * b.value) - (a.imaginary * b.imaginary),
           (a.value * b.imaginary) + (a.imaginary * b.value)};
 }
 
 Element Divide(const Element& a, const Element& b) {
+  if (IsReal(b)) return DivideByReal(a, b.value);
   // Smith's method, which never squares the divisor.
   const Expr flat = ir::Abs(b.value) >= ir::Abs(b.imaginary);
   const Element top = Select(flat, a, OverI(a));

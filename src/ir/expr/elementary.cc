@@ -15,6 +15,8 @@ using enum ElementType;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Adding this rounds an f32 to an integer, which is then in the low bits of the sum.
 constexpr double kRounder = 0x1.8p23;
+// The largest f32 whose exponential is finite.
+constexpr double kLargestLog = 0x1.62e42ep6;
 // ln 2 in two parts. The first is so short that its product with an exponent is exact.
 constexpr double kLn2High = 0x1.62e4p-1;
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
@@ -29,6 +31,8 @@ Expr Polynomial(Expr x, std::initializer_list<double> coefficients) {
 
 // Unlike Min, a single instruction. NaN passes through.
 Expr AtMost(Expr x, double limit) { return Select(x > limit, x.Like(limit), x); }
+
+Expr AtLeast(Expr x, double limit) { return Select(x < limit, x.Like(limit), x); }
 
 Expr PowerOfTwo(Expr exponent) { return Bitcast((exponent + 127) << 23, kF32); }
 
@@ -51,11 +55,19 @@ Exponential SplitExponential(Expr x) {
   return FromRemainder(shifted, MulAdd(n, x.Like(-kLn2Low), MulAdd(n, x.Like(-kLn2High), x)));
 }
 
-// Two steps reach both infinity and the subnormals.
+// For an exponent from -150 to 128, and a finite result. Many processors are slow to multiply into
+// the subnormals. So the mantissa is added to itself, or to the power of two that rounds it to a
+// subnormal's bits, and the exponent is added as an integer.
 Expr Join(const Exponential& parts) {
-  const Expr half = parts.exponent >> 1;
-  const Expr scale = PowerOfTwo(half);
-  return MulAdd(parts.excess, scale, scale) * PowerOfTwo(parts.exponent - half);
+  const Expr mantissa = parts.excess + 1;
+  const Expr shift = (1 - parts.exponent) << 23;
+  const Expr sum = mantissa + Bitcast(Max(AsSigned(mantissa), shift), kF32);
+  return Bitcast(AsSigned(sum) - shift, kF32);
+}
+
+// NaN passes through.
+Expr InfiniteAbove(Expr x, double limit, Expr usual) {
+  return Select(x <= x.Like(limit), usual, x + kInfinity);
 }
 
 // log(x) + k ln 2 + small, for a positive normal x.
@@ -97,19 +109,15 @@ Expr SignBit(Expr x) { return AsUnsigned(x) & (uint64_t{1} << (BitWidth(x.type()
 
 Expr Exp(Expr x) {
   if (x.type() != kF32) return Call(MathFunction::kExp, x);
-  // Masked logits come here in bulk, and a product that underflows is slow on some processors.
-  const Expr vanishes = x < -103.98;
-  const Expr zero = x.Like(0);
-  return Select(vanishes, zero, Join(SplitExponential(Select(vanishes, zero, AtMost(x, 89)))));
+  return InfiniteAbove(x, kLargestLog, Join(SplitExponential(AtLeast(x, -104))));
 }
 
 Expr Exp2(Expr x) {
   if (x.type() != kF32) return Call(MathFunction::kExp2, x);
-  const Expr vanishes = x < -150;
-  const Expr clamped = Select(vanishes, x.Like(0), AtMost(x, 129));
+  const Expr clamped = AtLeast(x, -150);
   const Expr shifted = clamped + kRounder;
   const Expr r = (clamped - (shifted - kRounder)) * std::numbers::ln2;
-  return Select(vanishes, x.Like(0), Join(FromRemainder(shifted, r)));
+  return InfiniteAbove(x, 0x1.fffffep6, Join(FromRemainder(shifted, r)));
 }
 
 Expr Expm1(Expr x) {

@@ -176,7 +176,7 @@ bool SelectMovement(const Instruction& i) {
   } else if (i.opcode == LLVMCall && i.intrinsic.empty()) {
     CallFunction(i);
   } else {
-    return false;
+    return i.intrinsic == "prefetch";
   }
   return true;
 }
