@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from backends import xla_device
 
-PASSES = "import partition simplify dead-code narrow-reads lower hoist order fuse tile memory plan"
+PASSES = "import partition simplify dead-code narrow-reads strips lower hoist order fuse tile"
+PASSES += " memory plan"
 SPECIALS = [0.0, -0.0, 1, -1, 0.3, -2.5, 1e-30, -1e30, 1e-42, 3e38, np.inf, -np.inf, np.nan]
 
 

@@ -20,6 +20,8 @@ class Explanation:
       limit_bytes: Each device's budget.
       live_at_peak: The tensors at the step where most is live, largest first. Each is a dictionary
         with `type`, `bytes`, `origin` and `source`.
+      strips: The tensors that are computed in strips and never whole, as dictionaries with `type`,
+        `bytes`, `count`, `added_bytes` and `source`.
       kernels, collectives: Dictionaries with `step`, `name`, `kind`, `bytes`, `loops` and `source`.
     """
 
@@ -29,6 +31,7 @@ class Explanation:
         self.peak_bytes: tuple[int, ...] = tuple(facts["peak_bytes"])
         self.limit_bytes: int = facts["limit_bytes"]
         self.live_at_peak: list[dict[str, Any]] = facts["live_at_peak"]
+        self.strips: list[dict[str, Any]] = facts["strips"]
         self.kernels: list[dict[str, Any]] = facts["kernels"]
         self.collectives: list[dict[str, Any]] = facts["collectives"]
 

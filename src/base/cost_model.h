@@ -25,6 +25,12 @@ inline constexpr double kWorthUnrolling = 4000;
 // What a core can expect to find in its own caches again.
 inline constexpr int64_t kCacheBytes = 512 << 10;
 
+// A tensor that no shared cache holds, and a strip of it that still has work for many cores.
+inline constexpr int64_t kWorthStripsBytes = 32 << 20;
+inline constexpr int64_t kStripBytes = 8 << 20;
+// A factor: by how much the traffic that strips save must outweigh what they add.
+inline constexpr double kStripsGain = 4;
+
 // Memory, for a byte.
 inline constexpr double kCopyByte = 0.0625;
 inline constexpr double kStreamByte = 0.04;  // Read or written by a kernel, beyond the first cache.

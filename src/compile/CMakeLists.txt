@@ -1,16 +1,17 @@
 keel_layer(compile
-  SOURCES compile.cc dump.cc identity.cc layouts.cc listing.cc size_limit.cc
+  SOURCES compile.cc dump.cc identity.cc layouts.cc listing.cc placement.cc size_limit.cc
           emit/duration.cc emit/side_by_side.cc emit/small_loops.cc emit/steps.cc
           fuse/fusibility.cc fuse/fusion.cc fuse/updates.cc
           hoist/hoist.cc hoist/invariants.cc hoist/memoize.cc
-          lower/collective.cc lower/contraction.cc lower/cumulative.cc lower/custom_call.cc
+          lower/collective.cc lower/convolution.cc lower/cumulative.cc lower/custom_call.cc
           lower/element_loop.cc lower/lower.cc lower/matmul_shape.cc lower/ordering.cc
-          lower/reduction.cc lower/small_lapack.cc lower/windows.cc
+          lower/product.cc lower/reduction.cc lower/small_lapack.cc lower/windows.cc
           memory/analysis.cc memory/arena.cc memory/liveness.cc memory/memory_plan.cc
           rewrite/arithmetic.cc rewrite/combiner.cc rewrite/dead_code.cc rewrite/empty.cc
           rewrite/induction.cc rewrite/movement.cc rewrite/narrow_reads.cc rewrite/picks.cc
           rewrite/ranges.cc rewrite/selection.cc rewrite/simplify.cc rewrite/sparse_updates.cc
           rewrite/transposed_products.cc rewrite/update.cc
+          strips/axis.cc strips/chains.cc strips/loop.cc strips/strips.cc
           tile/arrangement.cc tile/build_flow.cc tile/collective_step.cc tile/kernels.cc
           tile/nest_builder.cc tile/nests.cc tile/reduction_nests.cc tile/routines.cc
   USES keel_import keel_runtime

@@ -10,19 +10,9 @@
 #include "codegen/target.h"
 #include "compile/emit/duration.h"
 #include "compile/emit/steps.h"
-#include "compile/fuse/updates.h"
-#include "compile/hoist/hoist.h"
 #include "compile/identity.h"
-#include "compile/listing.h"
-#include "compile/lower/lower.h"
-#include "compile/rewrite/dead_code.h"
-#include "compile/rewrite/narrow_reads.h"
-#include "compile/rewrite/picks.h"
-#include "compile/rewrite/simplify.h"
-#include "compile/rewrite/sparse_updates.h"
+#include "compile/placement.h"
 #include "compile/rewrite/transposed_products.h"
-#include "compile/size_limit.h"
-#include "compile/tile/build_flow.h"
 #include "ir/op_def.h"
 #include "ir/printer.h"
 #include "partition/partition.h"
@@ -113,94 +103,15 @@ absl::StatusOr<partition::Partitioned> ForOneDevice(ir::Module module, const Lay
   return local;
 }
 
-absl::Status RewriteAndLower(ir::Block& program, Dump& dump) {
-  KEEL_RETURN_IF_ERROR(CheckSizes(program));
-  Simplify(program, KeepUpdatesSparse);
-  dump.After("simplify", program);
-  RemoveDeadCode(program);
-  dump.After("dead-code", program);
-  NarrowReads(program);
-  PushPicks(program);
-  RemoveDeadCode(program);
-  dump.After("narrow-reads", program);
-  Lower(program);
-  RemoveDeadCode(program);
-  dump.After("lower", program);
-  // Padding and wider sums may have made a tensor larger.
-  return CheckSizes(program);
-}
-
-// A program with every tensor in its place. Its members point to each other.
-struct Placed {
-  ir::Block program;
-  int64_t hoisted_bytes = 0;
-  Flow flow;
-  std::unique_ptr<MemoryPlan> memory;
-
-  int64_t NeededBytes() const {
-    int64_t bytes = memory->arena_bytes();
-    for (const Tensor& tensor : flow.tensors) {
-      if (tensor.home) bytes = SaturatingAdd(bytes, tensor.bytes);
-    }
-    return bytes;
-  }
-};
-
-absl::StatusOr<std::unique_ptr<Placed>> Place(ir::Block lowered, int64_t allowance,
-                                              std::span<const runtime::Parameter> parameters,
-                                              codegen::Generator& generator, Dump& dump) {
-  auto placed = std::make_unique<Placed>();
-  ir::Block& program = placed->program = std::move(lowered);
-  placed->hoisted_bytes = HoistInvariants(program, allowance);
-  if (placed->hoisted_bytes > 0) {
-    Simplify(program);
-    RemoveDeadCode(program);
-  }
-  dump.After("hoist", program);
-  ReadBeforeUpdating(program);
-  dump.After("order", program);
-  absl::flat_hash_set<const ir::Value*> read_only;
-  for (const auto& argument : program.arguments) {
-    if (!parameters[argument->index].donated_to) read_only.insert(argument.get());
-  }
-  const Fusion fusion = Fuse(program, read_only);
-  if (dump.is_on()) dump.Write("fuse", List(program, fusion));
-  KEEL_ASSIGN(placed->flow, BuildFlow(program, parameters, fusion, generator));
-  if (dump.is_on()) dump.Write("tile", List(placed->flow));
-  placed->memory = std::make_unique<MemoryPlan>(placed->flow);
-  if (dump.is_on()) dump.Write("memory", List(placed->flow, placed->memory.get()));
-  return placed;
-}
-
-// Hoisting spends memory to save time. Other arrays share the budget, so a program that needs more
-// than half of it keeps only small values, and one that would not fit keeps none.
-absl::StatusOr<std::unique_ptr<Placed>> PlaceWithin(int64_t budget, ir::Module module,
-                                                    std::span<const runtime::Parameter> parameters,
-                                                    codegen::Generator& generator, Dump& dump) {
-  KEEL_RETURN_IF_ERROR(RewriteAndLower(module.body, dump));
-  bool has_loops = false;
-  ForEachOp(module.body, [&](const ir::Op& op) { has_loops |= op.kind == ir::OpKind::kWhile; });
-  if (has_loops) {
-    for (const auto& [allowance, limit] :
-         {std::pair(budget / 2, budget / 2), {budget / 256, budget}}) {
-      KEEL_ASSIGN(auto placed, Place(Clone(module.body), allowance, parameters, generator, dump));
-      const bool is_small = placed->hoisted_bytes <= budget / 256;
-      if (placed->hoisted_bytes == 0 || placed->NeededBytes() <= (is_small ? budget : limit))
-        return placed;
-    }
-  }
-  return Place(std::move(module.body), 0, parameters, generator, dump);
-}
-
 absl::StatusOr<runtime::Plan> MakePlan(ir::Module module, const Environment& environment,
                                        Dump& dump) {
   runtime::Plan plan = {.name = module.name,
                         .parameters = ParametersOf(module),
                         .outputs = TypesOf(module.body.results)};
   codegen::Generator generator;
-  KEEL_ASSIGN(const auto placed, PlaceWithin(environment.device_bytes, std::move(module),
+  KEEL_ASSIGN(const auto placed, PlaceWithin(environment.device_bytes, std::move(module.body),
                                              plan.parameters, generator, dump));
-  auto& [program, hoisted_bytes, flow, memory] = *placed;
+  auto& [program, hoisted_bytes, flow, memory, strips] = *placed;
   if (LogIsOn("ir")) Log("ir", Cat(plan.name, "\n", Print(program)));
   plan.steps = MakeSteps(flow, *memory, generator);
   KEEL_RETURN_IF_ERROR(generator.Finish(environment.parallel_for));
@@ -266,10 +177,11 @@ absl::StatusOr<Analysis> Analyze(ir::Module module, const import::CompileOptions
   const std::vector<runtime::Parameter> parameters = ParametersOf(local.module);
   const std::vector<ir::ParameterInfo> infos = local.module.parameters;
   codegen::Generator never_finished;
-  KEEL_ASSIGN(const auto placed, PlaceWithin(device_bytes, std::move(local.module), parameters,
+  KEEL_ASSIGN(const auto placed, PlaceWithin(device_bytes, std::move(local.module.body), parameters,
                                              never_finished, nowhere));
   Analysis analysis = Analyze(placed->flow, *placed->memory, placed->program, infos);
   analysis.name = name;
+  analysis.strips = placed->strips;
   analysis.devices = options.replicas * options.partitions;
   return analysis;
 }

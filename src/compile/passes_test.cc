@@ -79,8 +79,8 @@ TEST_P(Pass, GivesWhatItsCasesSay) {
 
 INSTANTIATE_TEST_SUITE_P(All, Pass,
                          testing::Values("partition", "simplify", "dead-code", "narrow-reads",
-                                         "lower", "hoist", "order", "fuse", "tile", "memory",
-                                         "plan"));
+                                         "strips", "lower", "hoist", "order", "fuse", "tile",
+                                         "memory", "plan"));
 
 }  // namespace
 }  // namespace keel::compile

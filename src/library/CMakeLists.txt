@@ -3,7 +3,7 @@ keel_layer(library
           conv/convolution.cc conv/depthwise.cc conv/patches.cc conv/signal_filter.cc
           ffi/api.cc ffi/attributes.cc ffi/custom_call.cc ffi/registry.cc
           fft/fft.cc fft/line_pass.cc fft/real_spectrum.cc fft/roots.cc fft/short_transform.cc
-          matmul/gemm.cc matmul/matmul.cc matmul/tile_grid.cc
+          matmul/gemm.cc matmul/matmul.cc matmul/narrow_gemm.cc matmul/tile_grid.cc
           simd/dispatch.cc
           small/small_matrices.cc
           sort/block_sort.cc sort/comparator_sort.cc sort/key_sort.cc sort/top_k.cc
@@ -26,7 +26,7 @@ endfunction()
 
 keel_simd_kernels(baseline kBaselineKernels)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  keel_simd_kernels(avx2 kAvx2Kernels -mavx2 -mfma)
+  keel_simd_kernels(avx2 kAvx2Kernels -mavx2 -mfma -mf16c)
   keel_simd_kernels(avx512 kAvx512Kernels -mfma -mavx512f -mavx512vl -mavx512bw -mavx512dq)
 endif()
 

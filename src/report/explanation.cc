@@ -88,6 +88,27 @@ std::string AsText(const Table& table) {
   return text;
 }
 
+Table TableOfStrips(const Analysis& analysis, size_t most_rows) {
+  Table table = {"Computed in strips, and never whole",
+                 {"size", "type", "strips", "added traffic", "source"}};
+  for (const auto& each :
+       std::span(analysis.strips).first(std::min(most_rows, analysis.strips.size())))
+    table.rows.push_back({ShortBytes(each.bytes), each.type, Cat(each.count),
+                          ShortBytes(each.added_bytes), Where(each.location)});
+  return table;
+}
+
+Json JsonOfStrips(const Analysis& analysis) {
+  Json items = Json::array();
+  for (const Analysis::Strips& each : analysis.strips)
+    items.push_back({{"type", each.type},
+                     {"bytes", each.bytes},
+                     {"count", each.count},
+                     {"added_bytes", each.added_bytes},
+                     {"source", Where(each.location)}});
+  return items;
+}
+
 Json JsonOfSteps(const Analysis& analysis, bool collectives) {
   Json items = Json::array();
   for (size_t i = 0; i < analysis.steps.size(); ++i) {
@@ -150,6 +171,7 @@ std::vector<Table> TablesOf(const Explanation& explanation, size_t most_rows) {
                                  {ShortBytes(analysis.output_bytes), "results"},
                                  {ShortBytes(analysis.temporary_bytes), "temporaries"}}},
                                TableOfTensors(analysis, most_rows),
+                               TableOfStrips(analysis, most_rows),
                                TableOfSteps(analysis, true, most_rows),
                                TableOfSteps(analysis, false, most_rows)};
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
@@ -180,6 +202,7 @@ std::string AsJson(const Explanation& explanation) {
       {"result_bytes", analysis.output_bytes},
       {"temporary_bytes", analysis.temporary_bytes},
       {"live_at_peak", tensors},
+      {"strips", JsonOfStrips(analysis)},
       {"kernels", JsonOfSteps(analysis, false)},
       {"collectives", JsonOfSteps(analysis, true)}};
   return ToText(facts) + "\n";

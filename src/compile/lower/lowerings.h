@@ -5,6 +5,9 @@
 
 namespace keel::compile {
 
+// In which a product or a convolution sums: narrow floats are kept in f32.
+ir::ElementType SumType(const ir::Op& op);
+
 Replacement LowerDot(ir::Builder& builder, const ir::Op& op, bool in_loop);
 Replacement LowerConvolution(ir::Builder& builder, const ir::Op& op);
 Replacement LowerReduce(ir::Builder& builder, const ir::Op& op);

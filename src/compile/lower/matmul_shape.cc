@@ -43,7 +43,9 @@ library::MatmulShape MatmulShapeOf(const ir::Op& dot) {
           .n = SaturatingProduct(ir::Pick(right.dims, rhs.free)),
           .k = SaturatingProduct(ir::Pick(left.dims, lhs.contracting)),
           .lhs = *left_layout,
-          .rhs = *right_layout};
+          .rhs = *right_layout,
+          .narrow_rhs =
+              right.element == dot.type().element ? std::nullopt : std::optional(right.element)};
 }
 
 }  // namespace keel::compile

@@ -27,6 +27,15 @@ struct Analysis {
     int64_t bytes = 0;
   };
 
+  // A tensor that is never whole, as the ops around it run in strips.
+  struct Strips {
+    std::string type;
+    ir::Location location;
+    int64_t bytes = 0;
+    int64_t count = 0;
+    int64_t added_bytes = 0;  // That are copied or read again for it.
+  };
+
   std::string name;
   int devices = 1;
   // A launch reserves all three at its start.
@@ -37,12 +46,13 @@ struct Analysis {
   std::vector<Step> steps;  // A loop's body is there once.
   int64_t peak_step = 0;
   std::vector<Tensor> live_at_peak;  // Largest first.
+  std::vector<Strips> strips;
 };
 
 struct Flow;
 class MemoryPlan;
 
-// Fills in all from `argument_bytes` on.
+// Fills in all from `argument_bytes` to `live_at_peak`.
 Analysis Analyze(const Flow& flow, const MemoryPlan& memory, const ir::Block& block,
                  const std::vector<ir::ParameterInfo>& parameters);
 

@@ -76,8 +76,12 @@ absl::Status CompileAndCompare(ir::Module module, int64_t budget,
 absl::StatusOr<bool> CheckRandomGraph(std::string_view bytes) {
   Choices choose(bytes);
   const auto seed = static_cast<uint32_t>(choose.Between(0, 255));
-  const auto budget = choose.Among<int64_t>({kGiB, kGiB, kGiB, 64 * kKiB});
+  // A tight budget makes the compiler work in strips, and hoist less.
+  auto budget = choose.Among<int64_t>({kGiB, kGiB, 16 * kKiB, kKiB});
   ir::Module module = DrawModule(choose);
+  for (const ir::Values& values : {ArgumentsOf(module.body), module.body.results}) {
+    for (const ir::Value* value : values) budget += value->type.bytes();
+  }
   const std::string text = Print(module.body);
   bool is_exact = false;
   const absl::Status status = lifecycle::Contain([&] {

@@ -33,6 +33,17 @@ absl::Status CheckDot(const Op& op) {
   return CheckType("the result", op.type(), op.type().WithDims(dims));
 }
 
+// In f32, the right operand may be narrower.
+absl::Status CheckMatmul(const Op& op) {
+  const ElementType sum = op.type().element;
+  const ElementType right = op.operand_type(1).element;
+  KEEL_REQUIRE(op.operand_type(0).element == sum &&
+                   (right == sum || (sum == ElementType::kF32 && BitWidth(right) <= 16)),
+               "it cannot sum in ", Name(sum), " from ", op.operand_type(0).ToString(), " and ",
+               op.operand_type(1).ToString());
+  return CheckDot(op);
+}
+
 FactorRule DotFactors(const Op& op) {
   FactorRule rule = EmptyRule(op);
   for (int d = 0; d < op.type().rank(); ++d) rule.results[0][d] = {rule.Add(op.type().dims[d])};
@@ -200,7 +211,7 @@ constexpr auto kContractionOps = std::to_array<OpDef>({
      .name = "matmul",
      .operands = 2,
      .attributes = kDotAttributes,
-     .check = CheckOfOneType<CheckDot>,
+     .check = CheckMatmul,
      .is_own = true},
     {.kind = OpKind::kChannelsLastConvolution,
      .name = "channels_last_convolution",

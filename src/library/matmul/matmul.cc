@@ -5,6 +5,7 @@
 #include "base/os/machine.h"
 #include "library/matmul/gemm.h"
 #include "library/matmul/long_sum.h"
+#include "library/matmul/narrow_gemm.h"
 #include "library/matmul/tile_grid.h"
 
 namespace keel::library {
@@ -31,33 +32,56 @@ MatrixLayout Normalised(MatrixLayout layout, int64_t rows, int64_t columns) {
   return layout;
 }
 
+int64_t BlockScratchBytes(const MatmulShape& s) {
+  return s.narrow_rhs ? kNarrowGemmScratchBytes : kGemmScratchBytes;
+}
+
+// `p` lacks its right operand, which starts at element `first` of its buffer.
+template <typename T>
+void MultiplyFrom(const MatmulShape& s, Product<T> p, int64_t first, const KernelCall& call) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (const auto narrow = AsNarrow(s.narrow_rhs.value_or(s.element))) {
+      const std::byte* b =
+          Buffer<std::byte>(call, 1) + (first * ByteWidth(s.narrow_rhs.value_or(s.element)));
+      return NarrowGemm(*narrow,
+                        {p.m, p.n, p.k, p.a, p.a_row_stride, p.a_column_stride, b, p.b_row_stride,
+                         p.b_column_stride, p.c, p.c_row_stride, p.accumulate},
+                        call.scratch);
+    }
+  }
+  p.b = Buffer<T>(call, 1) + first;
+  Gemm<T>(p, call.scratch);
+}
+
 template <typename T>
 void MultiplyTile(const MatmulShape& s, const Tile& tile, int64_t terms_per_poll,
                   const KernelCall& call, T* out) {
   for (int64_t batch = tile.batch.begin; batch < tile.batch.end; ++batch) {
     const T* lhs = Buffer<T>(call, 0) + BatchOffset(s.batch, s.lhs, batch);
-    const T* rhs = Buffer<T>(call, 1) + BatchOffset(s.batch, s.rhs, batch);
+    const int64_t rhs =
+        BatchOffset(s.batch, s.rhs, batch) + (tile.columns.begin * s.rhs.column_stride);
     T* corner = out + (((batch * s.m) + tile.rows.begin) * s.n) + tile.columns.begin;
-    LongSum sums(reinterpret_cast<RealOf<T>*>(call.scratch + kGemmScratchBytes), tile.rows.size(),
-                 tile.columns.size() * kPartsOf<T>,
+    LongSum sums(reinterpret_cast<RealOf<T>*>(call.scratch + BlockScratchBytes(s)),
+                 tile.rows.size(), tile.columns.size() * kPartsOf<T>,
                  [&](int64_t row) { return reinterpret_cast<RealOf<T>*>(corner + (row * s.n)); });
     for (int64_t term = tile.terms.begin; term < tile.terms.end; term += terms_per_poll) {
       if (IsCancelled(call)) return;
       sums.Expect(terms_per_poll);
-      Gemm<T>({.m = tile.rows.size(),
-               .n = tile.columns.size(),
-               .k = tile.terms.From(term, terms_per_poll).size(),
-               .a = lhs + (tile.rows.begin * s.lhs.row_stride) + (term * s.lhs.column_stride),
-               .a_row_stride = s.lhs.row_stride,
-               .a_column_stride = s.lhs.column_stride,
-               .b = rhs + (term * s.rhs.row_stride) + (tile.columns.begin * s.rhs.column_stride),
-               .b_row_stride = s.rhs.row_stride,
-               .b_column_stride = s.rhs.column_stride,
-               .c = corner,
-               .c_row_stride = s.n,
-               .c_column_stride = 1,
-               .accumulate = term > tile.terms.begin},
-              call.scratch);
+      MultiplyFrom<T>(
+          s,
+          {.m = tile.rows.size(),
+           .n = tile.columns.size(),
+           .k = tile.terms.From(term, terms_per_poll).size(),
+           .a = lhs + (tile.rows.begin * s.lhs.row_stride) + (term * s.lhs.column_stride),
+           .a_row_stride = s.lhs.row_stride,
+           .a_column_stride = s.lhs.column_stride,
+           .b_row_stride = s.rhs.row_stride,
+           .b_column_stride = s.rhs.column_stride,
+           .c = corner,
+           .c_row_stride = s.n,
+           .c_column_stride = 1,
+           .accumulate = term > tile.terms.begin},
+          rhs + (term * s.rhs.row_stride), call);
     }
     sums.Finish();
   }
@@ -69,6 +93,8 @@ bool HasMatmul(ir::ElementType element) {
   return element == ir::ElementType::kF32 || element == ir::ElementType::kF64 ||
          ir::IsComplex(element);
 }
+
+bool WidensOperand(ir::ElementType element) { return AsNarrow(element).has_value(); }
 
 Routine Matmul(const MatmulShape& shape) {
   static const int cores = UsableCpus();
@@ -92,7 +118,7 @@ Routine Matmul(const MatmulShape& shape, int cores) {
     return MakePhase(
         {.chunks = grid.chunks(),
          .scratch_bytes =
-             kGemmScratchBytes +
+             BlockScratchBytes(s) +
              LongSumBytes(grid.terms.step, grid.rows.step * grid.columns.step * sizeof(T)),
          .nanoseconds = grid.nanoseconds},
         [=](const KernelCall& call, int64_t chunk) {

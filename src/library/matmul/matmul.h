@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "ir/type.h"
 #include "library/routine.h"
@@ -24,10 +25,14 @@ struct MatmulShape {
   int64_t k = 0;
   MatrixLayout lhs;
   MatrixLayout rhs;
+  std::optional<ir::ElementType> narrow_rhs;  // The type of the right operand, if it differs.
 };
 
 // f32, f64 and the complex types.
 bool HasMatmul(ir::ElementType element);
+// Whether an f32 product takes a right operand of this type: bf16, f16, and integers of 4 and 8
+// bits.
+bool WidensOperand(ir::ElementType element);
 // Buffers: lhs, rhs, out.
 Routine Matmul(const MatmulShape& shape);
 // For a machine with so many cores, which changes the chunks but no result.

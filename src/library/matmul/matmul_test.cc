@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -95,6 +97,49 @@ TEST(Matmul, ShapesOfManyChunks) {
     CheckProduct(random, element, {1, 2}, 13, 17, 5000);
     CheckProduct(random, element, {1, 1}, 601, 299, 11);
     CheckProduct(random, element, {40, 30}, 9, 10, 11);
+  }
+}
+
+// A small whole number, as its bits and its value.
+std::pair<uint16_t, float> AnyNarrow(Random& random, ElementType type) {
+  const auto whole = static_cast<int>(random.Between(-8, 7));
+  const auto value = static_cast<float>(ir::IsUnsigned(type) ? whole + 8 : whole);
+  const auto bits = std::bit_cast<uint32_t>(value);
+  if (type == ElementType::kBF16) return {bits >> 16, value};
+  if (type != ElementType::kF16)
+    return {static_cast<int>(value) & ((1 << BitWidth(type)) - 1), value};
+  return {whole == 0 ? 0 : ((bits >> 31) << 15) | (((bits & 0x7fffffff) >> 13) - (112 << 10)),
+          value};
+}
+
+TEST(Matmul, ANarrowOperandGivesWhatItsWidenedCopyDoes) {
+  using enum ElementType;
+  Random random;
+  for (int round = 0; round < 120; ++round) {
+    const ElementType type = std::array{kBF16, kF16, kI8, kU8, kI4, kU4}[round % 6];
+    MatmulShape s = {kF32,
+                     {1, 2},
+                     random.OneOf({1, 1, 2, 3, 13}),
+                     random.OneOf({1, 7, 32, 45, 300}),
+                     random.OneOf({1, 7, 32, 45, 300})};
+    s.lhs = RandomLayout(random, s.batch, s.m, s.k);
+    s.rhs = RandomLayout(random, s.batch, s.k, s.n);
+    std::vector<float> lhs = random.Numbers<float>(Offset(s.lhs, 0, 1, s.m - 1, s.k - 1) + 1);
+    std::vector<float> wide(Offset(s.rhs, 0, 1, s.k - 1, s.n - 1) + 1);
+    std::vector<uint8_t> narrow;
+    for (float& value : wide) {
+      const auto [bits, number] = AnyNarrow(random, type);
+      value = number;
+      for (int i = 0; i < ByteWidth(type); ++i) narrow.push_back(bits >> (8 * i));
+    }
+    std::vector<float> expected(2 * s.m * s.n);
+    ASSERT_TRUE(testing::RunRoutine(Matmul(s), {Bytes(lhs), Bytes(wide), Bytes(expected)}).ok());
+    s.narrow_rhs = type;
+    testing::ForEachIsa([&] {
+      std::vector<float> out(expected.size(), 99);
+      ASSERT_TRUE(testing::RunRoutine(Matmul(s), {Bytes(lhs), Bytes(narrow), Bytes(out)}).ok());
+      EXPECT_TRUE(out == expected) << "round " << round;
+    });
   }
 }
 

@@ -6,6 +6,7 @@
 #include "library/simd/butterflies.h"
 #include "library/simd/factors.h"
 #include "library/simd/keys.h"
+#include "library/simd/narrow.h"
 #include "library/simd/products.h"
 #include "library/simd/tiles.h"
 #include "library/simd/transposes.h"
@@ -41,6 +42,9 @@ constexpr FloatKernels<T> kFloatKernels = {
 constinit const Kernels KEEL_ISA_KERNELS = {
     .f32 = kFloatKernels<float>,
     .f64 = kFloatKernels<double>,
+    .narrow = {kNarrowKernels<Narrow::kBF16>, kNarrowKernels<Narrow::kF16>,
+               kNarrowKernels<Narrow::kI8>, kNarrowKernels<Narrow::kU8>,
+               kNarrowKernels<Narrow::kI4>, kNarrowKernels<Narrow::kU4>},
     .transpose = {TransposeMatrix<uint8_t, 16>, TransposeMatrix<uint16_t, 8>,
                   TransposeMatrix<uint32_t, kLanes<uint32_t>>,
                   TransposeMatrix<uint64_t, kLanes<uint64_t>>, TransposeMatrix<SixteenBytes, 1>},

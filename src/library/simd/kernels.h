@@ -65,6 +65,32 @@ struct ElementwiseSums {
   bool accumulate;
 };
 
+// The types that a product widens to f32 as it reads them. Four bits take a byte each.
+enum class Narrow : uint8_t { kBF16, kF16, kI8, kU8, kI4, kU4 };
+inline constexpr int kNarrowTypes = 6;
+
+// A Product whose b is narrow, and whose c has a column stride of 1.
+struct NarrowProduct {
+  int64_t m, n, k;
+  const float* a;
+  int64_t a_row_stride, a_column_stride;
+  const void* b;
+  int64_t b_row_stride, b_column_stride;
+  float* c;
+  int64_t c_row_stride;
+  bool accumulate;
+};
+
+struct NarrowKernels {
+  int bytes;
+  void (*widen)(const void* source, int64_t stride, int64_t rows, int64_t columns, float* target,
+                int64_t target_stride);
+  // For m <= kMaxScaledRows, n a multiple of the lanes, and b with a column stride of 1.
+  void (*multiply_by_scaling)(const NarrowProduct&);
+  // For m <= kMaxScaledRows, k a multiple of the lanes, and a and b both contiguous along k.
+  void (*multiply_by_dots)(const NarrowProduct&);
+};
+
 inline constexpr int kMaxRadix = 61;
 inline constexpr int kFineTwiddles = 32;
 
@@ -149,6 +175,7 @@ using TransposeFunction = void (*)(const void* source, int64_t source_stride, in
 struct Kernels {
   FloatKernels<float> f32;
   FloatKernels<double> f64;
+  NarrowKernels narrow[kNarrowTypes];
   TransposeFunction transpose[5];  // By the logarithm of the element's size.
   KeyKernels<uint8_t> u8;
   KeyKernels<uint16_t> u16;

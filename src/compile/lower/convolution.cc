@@ -1,86 +1,21 @@
-// Matrix products and convolutions: their element types, their layouts, and who runs them.
+// Convolutions: their element types, their layouts, and who runs them.
 
 #include <algorithm>
 
 #include "base/arithmetic.h"
 #include "compile/lower/lowerings.h"
-#include "compile/lower/matmul_shape.h"
 #include "ir/contraction_dims.h"
+#include "library/matmul/matmul.h"
 
 namespace keel::compile {
 namespace {
 
 using ir::Builder;
-using ir::DotSide;
 using ir::ElementType;
 using ir::Ints;
 using ir::Op;
 using ir::Value;
 using ir::Values;
-
-// Up to these numbers of multiplications for each matrix, a generated kernel is better: in a loop,
-// which can then be one native function; and in a large batch, which would pay for each call.
-constexpr int64_t kSmallInLoop = 64 * 1024;
-constexpr int64_t kSmallInBatch = 8 * 1024;
-constexpr int64_t kLargeBatch = 64;
-// Points and quaternions: with so few terms and columns, packing would be all of the work.
-constexpr int64_t kShortAxis = 4;
-
-// Sums of narrow floats are kept in f32.
-ElementType SumType(const Op& op) {
-  const auto is = [&](ElementType type) {
-    return op.operand_type(0).element == type || op.operand_type(1).element == type;
-  };
-  if (!IsFloat(op.type().element)) return op.type().element;
-  return op.type().element == ElementType::kF64 || is(ElementType::kF64) ? ElementType::kF64
-                                                                         : ElementType::kF32;
-}
-
-struct Operand {
-  Value* value;
-  DotSide side;
-
-  int64_t Size(const Ints& dims) const {
-    return SaturatingProduct(ir::Pick(value->type.dims, dims));
-  }
-
-  // Reads through a transpose, if that keeps the order of the result's dimensions.
-  void AbsorbTranspose() {
-    if (!IsResultOf(value, ir::OpKind::kTranspose)) return;
-    const Ints& permutation = value->op->Get(ir::attr::kPermutation);
-    if (!std::ranges::is_sorted(ir::Pick(permutation, side.free))) return;
-    for (Ints* dims : {&side.batch, &side.contracting, &side.free})
-      *dims = ir::Pick(permutation, *dims);
-    value = value->op->operands[0];
-  }
-
-  void Arrange(Builder& builder, bool contracting_last) {
-    const Ints order = contracting_last ? ir::Join(side.batch, side.free, side.contracting)
-                                        : ir::Join(side.batch, side.contracting, side.free);
-    value = builder.Transpose(value, order);
-    const Ints moved = ir::InversePermutation(order);
-    for (Ints* dims : {&side.batch, &side.contracting, &side.free}) *dims = ir::Pick(moved, *dims);
-  }
-
-  // Stretched to the result's dimensions, of which its free ones start at `first_free`.
-  Value* Stretch(Builder& builder, const Ints& dims, int64_t first_free) {
-    Arrange(builder, true);
-    Ints mapping = ir::Sequence(std::ssize(side.batch));
-    for (int64_t i = 0; i < std::ssize(side.free); ++i) mapping.push_back(first_free + i);
-    return builder.Broadcast(builder.Reshape(value, ir::Pick(dims, mapping)), dims, mapping);
-  }
-};
-
-bool WantsLibrary(const Operand& lhs, const Operand& rhs, bool in_loop) {
-  const int64_t outputs = SaturatingMul(lhs.Size(lhs.side.free), rhs.Size(rhs.side.free));
-  const int64_t products = SaturatingMul(outputs, lhs.Size(lhs.side.contracting));
-  const int64_t batch = lhs.Size(lhs.side.batch);
-  if (!library::HasMatmul(lhs.value->type.element) || outputs == 1) return false;
-  const int64_t narrow_side = std::min(lhs.Size(lhs.side.free), rhs.Size(rhs.side.free));
-  if (lhs.Size(lhs.side.contracting) <= kShortAxis && narrow_side <= kShortAxis) return false;
-  if (in_loop && SaturatingMul(products, batch) <= kSmallInLoop) return false;
-  return batch < kLargeBatch || products > kSmallInBatch;
-}
 
 void SetLayout(Op& op, size_t spatial, bool is_gradient) {
   const auto count = static_cast<int64_t>(spatial);
@@ -228,40 +163,6 @@ Value* WithOperandsExchanged(Builder& builder, const Op& op) {
 }
 
 }  // namespace
-
-Replacement LowerDot(Builder& builder, const Op& op, bool in_loop) {
-  Operand lhs = {op.operands[0], DotSide(op, 0)};
-  Operand rhs = {op.operands[1], DotSide(op, 1)};
-  const ir::Type type = op.type().WithElement(SumType(op));
-  for (Operand* operand : {&lhs, &rhs}) {
-    operand->AbsorbTranspose();
-    operand->value = builder.Convert(operand->value, type.element);
-  }
-  if (lhs.Size(lhs.side.contracting) == 1) {
-    const int64_t batch = std::ssize(lhs.side.batch);
-    Value* left = lhs.Stretch(builder, type.dims, batch);
-    Value* right = rhs.Stretch(builder, type.dims, batch + std::ssize(lhs.side.free));
-    return Values{
-        builder.Convert(builder.Binary(ir::OpKind::kMultiply, left, right), op.type().element)};
-  }
-
-  // Both sides may list the contracted dimensions in any one order; take that of the left's memory.
-  Ints order = ir::Sequence(std::ssize(lhs.side.contracting));
-  std::ranges::sort(order, {}, [&](int64_t i) { return lhs.side.contracting[i]; });
-  for (Operand* operand : {&lhs, &rhs})
-    operand->side.contracting = ir::Pick(operand->side.contracting, order);
-
-  const bool use_library = WantsLibrary(lhs, rhs, in_loop);
-  if (use_library && !AsMatrix(lhs.value->type, lhs.side, true)) lhs.Arrange(builder, true);
-  if (use_library && !AsMatrix(rhs.value->type, rhs.side, false)) rhs.Arrange(builder, false);
-  auto dot = CloneOnto(op, {lhs.value, rhs.value}, {&type, 1});
-  dot->Set(ir::attr::kLhsBatchingDimensions, lhs.side.batch);
-  dot->Set(ir::attr::kLhsContractingDimensions, lhs.side.contracting);
-  dot->Set(ir::attr::kRhsBatchingDimensions, rhs.side.batch);
-  dot->Set(ir::attr::kRhsContractingDimensions, rhs.side.contracting);
-  if (use_library) dot->kind = ir::OpKind::kMatmul;
-  return Values{builder.Convert(builder.Insert(std::move(dot))[0], op.type().element)};
-}
 
 Replacement LowerConvolution(Builder& builder, const Op& op) {
   const bool exchanges = HasLargeKernel(op) && !AllAre(op.Get(ir::attr::kLhsDilation), 1) &&

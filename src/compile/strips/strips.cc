@@ -1,0 +1,175 @@
+#include "compile/strips/strips.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/cost_model.h"
+#include "compile/hoist/invariants.h"
+#include "compile/strips/loop.h"
+#include "ir/editing.h"
+
+namespace keel::compile {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+// In bytes, for all strips together unless it says otherwise.
+struct Traffic {
+  double saved = 0;     // Of values that are no longer stored whole.
+  double copied = 0;    // Into and out of strips.
+  double repeated = 0;  // For each strip: what it reads or sums whole.
+  const Value* largest = nullptr;
+};
+
+Traffic TrafficOf(const Region& region, const Axis& axis, const LargeValues& large) {
+  Traffic traffic;
+  absl::flat_hash_set<const Value*> counted;
+  for (const Value* output : region.outputs) {
+    const auto bytes = static_cast<double>(output->type.bytes());
+    const bool is_joined = axis.cuttings.at(output->op).join.has_value();
+    // A partial result is written and read, and so is the total.
+    (is_joined ? traffic.repeated : traffic.copied) += is_joined ? 4 * bytes : bytes;
+    counted.insert(output);
+  }
+  for (const Op* op : region.ops) {
+    for (size_t i = 0; i < op->operands.size(); ++i) {
+      const Value* value = op->operands[i];
+      const auto bytes = static_cast<double>(value->type.bytes());
+      if (!counted.insert(value).second) continue;
+      if (axis.cuttings.at(op).operands[i] == kWhole) {
+        traffic.repeated += bytes;
+      } else if (!region.Makes(value) && !large.IsDerived(value)) {
+        traffic.copied += bytes;
+      } else if (large.IsStored(value)) {
+        traffic.saved += bytes;
+        if (traffic.largest == nullptr || value->type.bytes() > traffic.largest->type.bytes())
+          traffic.largest = value;
+      }
+    }
+  }
+  return traffic;
+}
+
+// A little less, if that leaves nothing over for a second copy of the code.
+int64_t Evened(int64_t step, int64_t units) {
+  constexpr int64_t kMostTries = 4096;
+  for (int64_t less = step; 2 * less > step && step - less < kMostTries; --less) {
+    if (units % less == 0) return less;
+  }
+  return step;
+}
+
+class Cutter {
+ public:
+  Cutter(int64_t least_bytes, int64_t strip_bytes, bool only_for_time)
+      : least_bytes_(least_bytes), strip_bytes_(strip_bytes), only_for_time_(only_for_time) {}
+
+  // `loop` is the program's innermost one around the block.
+  void Run(ir::Block& block, const Op* loop, int depth) {
+    if (depth + 2 >= ir::kMaxNesting) return;
+    for (const auto& op : block.ops) {
+      if (op->kind != ir::OpKind::kWhile && op->kind != ir::OpKind::kCase) continue;
+      for (ir::Block& region : op->regions)
+        Run(region, op->kind == ir::OpKind::kWhile ? op.get() : loop, depth + 1);
+    }
+    const LargeValues large(block, least_bytes_);
+    for (const Ops& chain : large.chains()) {
+      const Region region(block, chain);
+      const std::optional<Choice> choice = Choose(region, large);
+      if (!choice || (only_for_time_ && loop != nullptr && CanBeHoisted(region, large, *loop)))
+        continue;
+      const Value& largest = *choice->traffic.largest;
+      const int64_t count = CeilDiv(choice->axis.units, choice->step);
+      report.push_back({largest.type.ToString(), largest.op->location, largest.type.bytes(), count,
+                        static_cast<int64_t>(std::min(choice->added_bytes, 0x1p62))});
+      // Another axis may have to finish the job.
+      Run(Replace(block, region, *choice, large).regions[1], nullptr, depth + 1);
+    }
+  }
+
+  Strips report;
+
+ private:
+  struct Choice {
+    Axis axis;
+    Traffic traffic;
+    int64_t step = 0;
+    double added_bytes = 0;
+  };
+
+  std::optional<Choice> Choose(const Region& region, const LargeValues& large) const {
+    std::optional<Choice> best;
+    for (Axis& axis : AxesOf(region)) {
+      const Traffic traffic = TrafficOf(region, axis, large);
+      if (traffic.largest == nullptr) continue;
+      double share =
+          static_cast<double>(strip_bytes_) / static_cast<double>(traffic.largest->type.bytes());
+      if (only_for_time_)
+        share = std::max(share, cost::kStripsGain * traffic.repeated / traffic.saved);
+      if (share > 0.5 || (only_for_time_ && cost::kStripsGain * traffic.copied > traffic.saved))
+        continue;
+      const int64_t step = Evened(
+          std::max<int64_t>(std::llround(std::floor(share * static_cast<double>(axis.units))), 1),
+          axis.units);
+      const double added =
+          traffic.copied + (traffic.repeated * static_cast<double>(CeilDiv(axis.units, step) - 1));
+      if (!best || added < best->added_bytes) best = {std::move(axis), traffic, step, added};
+    }
+    return best;
+  }
+
+  // Computing it once is better than computing it in strips on every trip.
+  static bool CanBeHoisted(const Region& region, const LargeValues& large, const Op& loop) {
+    const Variance variance(loop);
+    return std::ranges::any_of(region.ops, [&](const Op* op) {
+      return std::ranges::any_of(op->operands, [&](const Value* operand) {
+        return large.IsStored(operand) && !variance.Varies(*operand->op);
+      });
+    });
+  }
+
+  Op& Replace(ir::Block& block, const Region& region, const Choice& choice,
+              const LargeValues& large) {
+    ir::Builder builder(block);
+    std::vector<std::unique_ptr<Op>> waiting;
+    StripLoop built;
+    for (std::unique_ptr<Op>& op : std::exchange(block.ops, {})) {
+      if (!region.members.contains(op.get())) {
+        (region.waiting.contains(op.get()) ? waiting : block.ops).push_back(std::move(op));
+      } else if (removed_.emplace_back(std::move(op)).get() == region.ops.back()) {
+        builder.set_location(choice.traffic.largest->op->location);
+        built = BuildLoop(builder, region, choice.axis, choice.step, large);
+        std::ranges::move(waiting, std::back_inserter(block.ops));
+      }
+    }
+    ReplaceUses(block, built.outputs);
+    return *built.loop;
+  }
+
+  int64_t least_bytes_;
+  int64_t strip_bytes_;
+  bool only_for_time_;
+  // Kept so that no new op takes the address of one that an analysis knows.
+  std::vector<std::unique_ptr<Op>> removed_;
+};
+
+Strips Cut(ir::Block& program, Cutter cutter) {
+  cutter.Run(program, nullptr, 0);
+  return std::move(cutter.report);
+}
+
+}  // namespace
+
+Strips CutStripsToSaveTime(ir::Block& program) {
+  return Cut(program, {cost::kWorthStripsBytes, cost::kStripBytes, true});
+}
+
+Strips CutStripsToSaveMemory(ir::Block& program, int64_t least_bytes) {
+  return Cut(program, {least_bytes, std::min(least_bytes / 2, cost::kWorthStripsBytes), false});
+}
+
+}  // namespace keel::compile

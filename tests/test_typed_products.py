@@ -1,0 +1,58 @@
+"""Products of narrow types, which the library widens as it reads them."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from numpy.testing import assert_array_equal
+
+NARROW = ["bfloat16", "float16", "int8", "uint8", "int4", "uint4"]
+SPELLINGS = {
+    "right": lambda x, w: x @ w,
+    "transposed": lambda x, w: x @ w.reshape(w.shape[::-1]).T,
+    "left": lambda x, w: w.reshape(w.shape[::-1]) @ x.T,
+}
+
+
+def whole_numbers(dtype, *shape):
+    limits = (-100, 100) if "float" in dtype else (jnp.iinfo(dtype).min, jnp.iinfo(dtype).max + 1)
+    return np.random.default_rng(0).integers(*limits, shape).astype(jnp.dtype(dtype))
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5, 40])
+@pytest.mark.parametrize("dtype", NARROW)
+def test_narrow_weights_are_never_widened_whole(dtype, rows):
+    x, w = whole_numbers("int4", rows, 603).astype(np.float32), whole_numbers(dtype, 603, 1043)
+    for name, product in SPELLINGS.items():
+        compiled = jax.jit(lambda x, w, f=product: f(x, w.astype(np.float32))).lower(x, w).compile()
+        assert_array_equal(compiled(x, w), product(x, w.astype(np.float32)), name)
+        assert compiled.memory_analysis().temp_size_in_bytes < 2 * w.size, name
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "result"),
+    [
+        ("int8", "int8", "int32"),
+        ("int8", "int8", "int8"),
+        ("uint8", "uint8", "uint32"),
+        ("uint8", "int8", "int32"),
+        ("int4", "int4", "int16"),
+    ],
+)
+@pytest.mark.parametrize("terms", [50, 1024, 3001])
+def test_integer_products_are_exact_in_the_library(left, right, result, terms):
+    def product(a, b):
+        if left != right:
+            return a.astype(result) @ b.astype(result)
+        return lax.dot(a, b, preferred_element_type=result)
+
+    a, b = whole_numbers(left, 37, terms), whole_numbers(right, terms, 45)
+    a[0], b[:, 0] = jnp.iinfo(left).max, jnp.iinfo(right).max
+    a[1], b[:, 1] = jnp.iinfo(left).min, jnp.iinfo(right).min
+    assert_array_equal(jax.jit(product)(a, b), (a.astype(int) @ b.astype(int)).astype(result))
+
+
+def test_a_boolean_product():
+    a = np.random.default_rng(0).random((200, 200)) < 0.05
+    assert_array_equal(jax.jit(lambda a: lax.dot(a, a.T))(a), a @ a.T)
