@@ -115,6 +115,15 @@ def test_a_sharded_program_takes_and_gives_whole_arrays(run):
     assert "written for 4 devices, not 2" in run(product, [x], "--devices=2", like=like, code=1)
 
 
+def test_another_plugin_is_asked_for_its_shardings(run):
+    mesh = Mesh(np.array(jax.devices()[:4]).reshape(2, 2), ("a", "b"))
+    x = np.arange(48, dtype=np.float32).reshape(4, 12)
+    like = [jax.device_put(x, NamedSharding(mesh, P("b", "a")))]
+    double = jax.jit(lambda x: x + x, out_shardings=NamedSharding(mesh, P(None, "b")))
+    words = "--plugin", xla_plugin(), "--option", "cpu_device_count=4"
+    assert_array_equal(run(double, [x], *words, like=like)[0], x + x)
+
+
 def test_explain_exits_with_1_for_a_program_that_does_not_fit(tmp_path):
     program = tmp_path / "program.mlir"
     program.write_text(

@@ -22,7 +22,8 @@ def shaped(*shape, spec=None):
 
 
 def attention(q, k):
-    return jnp.tanh(q @ k.T) @ k
+    scores = jnp.tanh(q @ k.T)
+    return scores @ (scores @ k)  # The second product needs all of the first, so no strips help.
 
 
 @in_new_process(KEEL_NUM_DEVICES=4)

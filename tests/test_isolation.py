@@ -204,7 +204,7 @@ def test_injected_faults_strike():
 @isolated(keel.library_path, KEEL_DEVICE_MEMORY="1MiB")
 def test_a_refused_launch_keeps_its_donation():
     donor = jnp.ones(1000)
-    greedy = jax.jit(lambda x: jnp.sort(jnp.outer(x, x), axis=0)[0], donate_argnums=0)
+    greedy = jax.jit(lambda x: jnp.sort(jnp.outer(x, x), None)[::1000], donate_argnums=0)
     with fails("RESOURCE_EXHAUSTED"):
         greedy(donor)
     assert donor.sum() == 1000

@@ -88,7 +88,8 @@ def test_hoisting_gives_way_to_the_budget(run_python):
             return jax.lax.fori_loop(0, 10, body, x)
         x = np.linspace(0, 1, 1024, dtype=np.float32)
         compiled = jax.jit(program).lower(x).compile()
-        print(compiled.memory_analysis().temp_size_in_bytes >= 4 << 20, round(float(compiled(x)[0]), 4))
+        stored = compiled.memory_analysis().temp_size_in_bytes
+        print(stored >= 4 << 20, round(float(compiled(x)[0]), 4))
     """
     roomy, tight = (run_python(code, KEEL_DEVICE_MEMORY=m).stdout.split() for m in ("1GiB", "3MiB"))
     assert (roomy[0], tight[0]) == ("True", "False")

@@ -1,4 +1,4 @@
-"""Steps in the shapes that the optimiser's analyses look for, and effects that they must respect."""
+"""Steps in the shapes that the optimiser's analyses look for, and effects for them to keep."""
 
 import jax
 import numpy as np
