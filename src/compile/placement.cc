@@ -1,6 +1,5 @@
 #include "compile/placement.h"
 
-#include <optional>
 #include <utility>
 
 #include "base/arithmetic.h"

@@ -33,7 +33,7 @@ bool FindDims(std::span<const ir::TensorFactors> tensors, int64_t factor, std::v
 }
 
 std::optional<Cutting> AlongDim(const Op& op, bool of_result, int tensor, int dim) {
-  if (dim == kWhole || DefOf(op.kind).factors == nullptr) return std::nullopt;
+  if (DefOf(op.kind).factors == nullptr) return std::nullopt;
   const ir::FactorRule rule = DefOf(op.kind).factors(op);
   const ir::Ints& factors = (of_result ? rule.results : rule.operands)[tensor][dim];
   return factors.empty() ? std::nullopt : Cutting::Of(op, rule, factors[0]);

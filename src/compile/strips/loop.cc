@@ -104,11 +104,6 @@ class Strip {
   }
 
   void Add(const Op& op, const Cutting& cutting, int depth) {
-    if (op.operands.empty()) {
-      Value* made = FromNothing(op, cutting.results[0]);
-      parts_[{op.result(), cutting.results[0]}] = made;
-      return;
-    }
     Values operands;
     for (Value* operand : op.operands)
       operands.push_back(Part(operand, cutting.operands[operands.size()], depth));

@@ -45,12 +45,10 @@ Draft::Draft(ir::Block& region, Draft& outer)
   for (const auto& argument : region.arguments) Offer(argument.get());
 }
 
-ir::Values Draft::Unused() const {
-  const Draft* top = this;
-  while (top->outer_ != nullptr) top = top->outer_;
+ir::Values Draft::Unused() {
   ir::Values unused;
   for (Value* value : std::span(offered_).subspan(inherited_)) {
-    if (!top->taken_.contains(value)) unused.push_back(value);
+    if (!root().taken_.contains(value)) unused.push_back(value);
   }
   return unused;
 }

@@ -42,7 +42,7 @@ class Draft final : public ir::Builder {
   int depth() const { return outer_ == nullptr ? 0 : outer_->depth() + 1; }
   void Offer(ir::Value* value) { offered_.push_back(value); }
   // What was offered here, and has not been taken.
-  ir::Values Unused() const;
+  ir::Values Unused();
 
   ir::Type AnyType(int least_rank = 0);
   ir::Value* Any(int least_rank = 0);
