@@ -84,6 +84,18 @@ Mesh CheckedMesh(ir::Mesh mesh) {
   return std::make_shared<const ir::Mesh>(std::move(mesh));
 }
 
+Type::Member Document::MemberAt(TypeId tuple, ir::IntSpan path) {
+  Type::Member found{tuple, 0};
+  for (const int64_t index : path) {
+    const auto& members = type(found.type).members;
+    if (index < 0 || index >= std::ssize(members)) {
+      Refuse("there is no member ", index, " in a tuple of ", members.size());
+    }
+    found = {members[index].type, found.first_leaf + members[index].first_leaf};
+  }
+  return found;
+}
+
 int64_t Document::Int(AttributeId id, std::string_view what) {
   const auto& scalar = Get<Scalar>(id, what);
   if (!IsWhole(scalar.element)) RefuseAttribute(id, what);

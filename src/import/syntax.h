@@ -26,6 +26,9 @@ using TypeId = uint32_t;
 using ValueId = uint32_t;  // Counts from 0 in each function.
 inline constexpr uint32_t kAbsent = std::numeric_limits<uint32_t>::max();
 
+// The `api_version` of a custom call whose handler has XLA's typed interface.
+inline constexpr int64_t kTypedFfiApi = 4;
+
 struct Type {
   enum class Kind : uint8_t { kElement, kTensor, kTuple };  // A token is a tensor.
   struct Member {
@@ -184,6 +187,8 @@ class Document {
 
   virtual const Attribute& attribute(AttributeId id) = 0;
   virtual const Type& type(TypeId id) = 0;
+  // Where a tuple's member at `path` starts among its tensors, and the member's type.
+  Type::Member MemberAt(TypeId tuple, ir::IntSpan path);
 
   // Refuses an attribute that is absent or of another kind, calling it `what`.
   template <typename T>

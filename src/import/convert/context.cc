@@ -20,18 +20,6 @@ void Context::Flatten(syntax::TypeId id, Types& leaves) {
   for (const syntax::Type::Member& member : type.members) Flatten(member.type, leaves);
 }
 
-syntax::Type::Member Context::MemberAt(syntax::TypeId tuple, ir::IntSpan path) {
-  syntax::Type::Member found{tuple, 0};
-  for (const int64_t index : path) {
-    const auto& members = document.type(found.type).members;
-    if (index < 0 || index >= std::ssize(members)) {
-      Refuse("there is no member ", index, " in a tuple of ", members.size());
-    }
-    found = {members[index].type, found.first_leaf + members[index].first_leaf};
-  }
-  return found;
-}
-
 // JAX writes "add:"("jit(f)/add"(callsite("g"(file:line) at ...))), with only the user's frames.
 ir::Location Context::Locate(syntax::AttributeId id) {
   if (id == syntax::kAbsent) return nullptr;

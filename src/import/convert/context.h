@@ -33,8 +33,6 @@ class Context {
 
   // Appends the tensors that a value of this type flattens to.
   void Flatten(syntax::TypeId id, Types& leaves);
-  // Where a tuple's member at `path` starts among its tensors, and the member's type.
-  syntax::Type::Member MemberAt(syntax::TypeId tuple, ir::IntSpan path);
 
   // The innermost line of the user's, and the framework's name for the op. Null if neither is
   // known.

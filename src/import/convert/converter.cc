@@ -231,7 +231,7 @@ ir::Values Converter::Operands(const syntax::Operation& op, const Activation& ac
 ir::Values Converter::PickedMember(const Site& site) {
   if (site.op.operands.size() != 1) Refuse("it needs one operand");
   const Activation::Binding& tuple = site.activation.values.at(site.op.operands[0]);
-  const auto member = context_.MemberAt(tuple.type, std::array{site.Int("index")});
+  const auto member = context_.document.MemberAt(tuple.type, std::array{site.Int("index")});
   const int64_t count = context_.document.type(member.type).leaves;
   ir::Values operands;
   Use(ir::ValueSpan(tuple.leaves).subspan(member.first_leaf, count), tuple.isolation, site.builder,

@@ -12,9 +12,9 @@ namespace keel::import {
 namespace {
 
 using syntax::kAbsent;
+using syntax::kTypedFfiApi;
 
 constexpr int64_t kOriginalApi = 1;
-constexpr int64_t kTypedFfiApi = 4;
 
 // JAX puts a dictionary beside the op's own attribute, which it leaves empty.
 syntax::AttributeId FindConfig(const Site& site) {
@@ -78,7 +78,7 @@ syntax::Type::Member FindMember(const Site& site, size_t count, const TypeAt& ty
     Refuse("an alias names value ", index, " of ", count);
   }
   site.context.Charge(index + path.size());
-  syntax::Type::Member member = site.context.MemberAt(type_at(index), path);
+  syntax::Type::Member member = site.context.document.MemberAt(type_at(index), path);
   for (int64_t i = 0; i < index; ++i) member.first_leaf += site.document.type(type_at(i)).leaves;
   return member;
 }

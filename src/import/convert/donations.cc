@@ -34,7 +34,7 @@ void ReadModuleAliases(Context& context, const syntax::Region& body,
     if (number < 0 || number >= std::ssize(body.arguments)) {
       Refuse(kName, " names parameter ", number, " of ", body.arguments.size());
     }
-    const auto member = context.MemberAt(
+    const auto member = document.MemberAt(
         body.arguments[number].type, document.Ints(document.Find(alias, "parameter_index"), kName));
     const ir::Ints result = document.Ints(document.Find(entry, "output_index"), kName);
     if (result.size() > 1 || document.type(member.type).kind != syntax::Type::Kind::kTensor) {

@@ -6,6 +6,7 @@
 
 #include "import/hlo/tensors.h"
 #include "import/tiles.h"
+#include "import/text/parser.h"
 
 namespace keel::import::hlo {
 namespace {
@@ -294,10 +295,9 @@ class AttributeReader {
   void AddCustomCall() {
     Add("call_target_name", hlo_.Text(wire::TextIn(instruction_, field::kTarget)));
     // The typed interface has a dictionary, in MLIR's text.
-    constexpr int64_t kTypedApi = 4;
     const std::string_view config = Configuration();
     text::Parser parser{text::Scanner(config), hlo_.document};
-    const bool is_typed = wire::NumberIn(instruction_, field::kApiVersion) == kTypedApi;
+    const bool is_typed = wire::NumberIn(instruction_, field::kApiVersion) == syntax::kTypedFfiApi;
     Add("backend_config",
         is_typed && !config.empty() ? text::ParseAttribute(parser) : hlo_.Text(config));
     if (wire::NumberIn(instruction_, field::kHasLayouts) != 0) {

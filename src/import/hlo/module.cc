@@ -78,14 +78,9 @@ class Entry {
   }
 
   int64_t LeafAt(syntax::Type::Member within, const std::vector<int64_t>& path) {
-    for (const uint64_t index : path) {
-      const auto& members = hlo_.document.type(within.type).members;
-      if (index >= members.size())
-        Refuse("a donation names member ", index, " of ", members.size());
-      within = {members[index].type, within.first_leaf + members[index].first_leaf};
-    }
-    if (IsTuple(within.type)) Refuse("a donation names a tuple, and must name a tensor");
-    return within.first_leaf;
+    const syntax::Type::Member leaf = hlo_.document.MemberAt(within.type, path);
+    if (IsTuple(leaf.type)) Refuse("a donation names a tuple, and must name a tensor");
+    return within.first_leaf + leaf.first_leaf;
   }
 
   syntax::Dictionary& ArgumentAt(const Reader& entry, uint32_t number_tag, uint32_t path_tag) {

@@ -27,12 +27,12 @@ const char* WordFor(int64_t type) {
   }
 }
 
-std::string TilesText(Translation& hlo, const Reader& sharding) {
+std::string TilesText(const Reader& sharding, int64_t& most_devices) {
   using namespace proto::sharding;
   const std::vector<int64_t> tiles = wire::ListIn(sharding, kTiles);
   if (std::ranges::any_of(tiles, [](int64_t count) { return count < 1; }))
     Refuse("a sharding has the tiles ", ir::ToString(tiles));
-  hlo.partitions = std::max(hlo.partitions, SaturatingProduct(tiles));
+  most_devices = std::max(most_devices, SaturatingProduct(tiles));
   std::string text = Cat("devices=[", absl::StrJoin(tiles, ","), "]");
   text += wire::Has(sharding, kIotaDims)
               ? Cat("<=[", Joined(sharding, kIotaDims), "]T(", Joined(sharding, kIotaOrder), ")")
@@ -43,13 +43,13 @@ std::string TilesText(Translation& hlo, const Reader& sharding) {
              absl::StrJoin(wire::ListIn(sharding, kLastKinds), ",", word), "}");
 }
 
-std::string TextOf(Translation& hlo, const Reader& sharding) {
+std::string TextOf(const Reader& sharding, int64_t& most_devices) {
   using namespace proto::sharding;
   if (wire::Has(sharding, kNamed))
     RefuseUnsupported("in HLO, Keel reads shardings by tiles, and not by the axes of a mesh");
   const int64_t type = wire::NumberIn(sharding, kType);
   return Cat("{",
-             type == kTiled     ? TilesText(hlo, sharding)
+             type == kTiled     ? TilesText(sharding, most_devices)
              : type == kMaximal ? Cat("maximal device=", Joined(sharding, kDevices))
                                 : WordFor(type),
              wire::NumberIn(sharding, kIsInGroup) != 0
@@ -60,17 +60,21 @@ std::string TextOf(Translation& hlo, const Reader& sharding) {
 
 }  // namespace
 
-std::vector<std::string> ShardingsOf(Translation& hlo, const Reader& instruction) {
-  if (!wire::Has(instruction, proto::instruction::kSharding)) return {};
-  const Reader sharding = wire::MessageIn(instruction, proto::instruction::kSharding);
+std::vector<std::string> ShardingsAsText(const Reader& sharding, int64_t& most_devices) {
   if (wire::NumberIn(sharding, proto::sharding::kType) != proto::sharding::kTuple)
-    return {TextOf(hlo, sharding)};
+    return {TextOf(sharding, most_devices)};
   std::vector<std::string> all;
   wire::ForEachIn(sharding, proto::sharding::kTupleShardings, [&](const Reader& member) {
     CheckLimit(all.size() + 1, kMaxTupleMembers, "members in one tuple");
-    all.push_back(TextOf(hlo, member));
+    all.push_back(TextOf(member, most_devices));
   });
   return all;
+}
+
+std::vector<std::string> ShardingsOf(Translation& hlo, const Reader& instruction) {
+  if (!wire::Has(instruction, proto::instruction::kSharding)) return {};
+  return ShardingsAsText(wire::MessageIn(instruction, proto::instruction::kSharding),
+                         hlo.partitions);
 }
 
 syntax::Field ShardingField(Translation& hlo, std::string text) {

@@ -9,7 +9,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "import/text/document.h"
-#include "import/text/parser.h"
 #include "import/wire.h"
 #include "proto/xla.h"
 
@@ -27,14 +26,13 @@ struct Translation {
     TypeId result;
   };
 
-  explicit Translation(text::Document& document)
-      : document(document), parser{text::Scanner(""), document} {}
+  explicit Translation(text::Document& document) : document(document) {}
 
-  AttributeId Int(int64_t value) { return parser.AddInt(value); }
-  AttributeId Ints(ir::IntSpan values) { return parser.AddInts(values); }
+  AttributeId Int(int64_t value) { return document.AddInt(value); }
+  AttributeId Ints(ir::IntSpan values) { return document.AddInts(values); }
   AttributeId Text(std::string_view text) { return document.Add(text); }
   AttributeId Dictionary(syntax::Dictionary fields) {
-    return text::AddDictionary(parser, std::move(fields));
+    return document.AddDictionary(std::move(fields));
   }
 
   uint32_t NameOf(std::string_view name, std::string_view dialect = "stablehlo") {
@@ -50,7 +48,6 @@ struct Translation {
   }
 
   text::Document& document;
-  text::Parser parser;
   absl::flat_hash_map<std::string, uint32_t> names;
   absl::flat_hash_map<int64_t, Function> functions;
   std::vector<std::string_view> payloads;  // Configurations that several instructions share.

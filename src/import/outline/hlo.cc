@@ -3,7 +3,7 @@
 
 #include "abi/element_types.h"
 #include "base/arithmetic.h"
-#include "base/settings.h"
+#include "import/hlo/shardings.h"
 #include "import/limits.h"
 #include "import/outline/readers.h"
 #include "import/tiles.h"
@@ -117,37 +117,22 @@ Outline Read(const Reader& module) {
   return outline;
 }
 
-std::vector<int64_t> DevicesOf(const Reader& sharding) {
-  const std::vector<int64_t> dims = ListIn(sharding, proto::sharding::kIotaDims);
-  return dims.empty() ? ListIn(sharding, proto::sharding::kDevices, kMaxDevices)
-                      : TransposedIota(dims, ListIn(sharding, proto::sharding::kIotaOrder));
-}
-
-ir::Tiling TilingOf(const Reader& sharding) {
-  const int64_t type = NumberIn(sharding, proto::sharding::kType);
-  if (type == proto::sharding::kReplicated) return {};
-  if (type != proto::sharding::kTiled) Refuse("a sharding is neither replicated nor tiled");
-  ir::Tiling tiling = {.tiles = ListIn(sharding, proto::sharding::kTiles),
-                       .devices = DevicesOf(sharding)};
-  std::vector<int64_t> kinds = ListIn(sharding, proto::sharding::kLastKinds);
-  if (NumberIn(sharding, proto::sharding::kLastIsReplicated) != 0)
-    kinds = {proto::sharding::kReplicated};
-  if (std::ranges::any_of(tiling.tiles, [](int64_t count) { return count < 1; }) ||
-      SaturatingProduct(tiling.tiles) != std::ssize(tiling.devices) ||
-      kinds.size() > tiling.tiles.size()) {
-    Refuse("a sharding's tiles do not match its devices");
+ir::Tiling TilingOf(const Tiles& tiles) {
+  if (tiles.owner || tiles.is_manual || tiles.is_unknown)
+    Refuse("a sharding is neither replicated nor tiled");
+  if (tiles.last.size() > tiles.shape.size()) Refuse("a sharding's tiles do not match its devices");
+  ir::Tiling tiling = {.tiles = {tiles.shape.begin(), tiles.shape.end()}, .devices = tiles.devices};
+  for (const Tiles::Last kind : std::vector(tiles.last.rbegin(), tiles.last.rend())) {
+    (kind == Tiles::Last::kReplicated ? tiling.copies : tiling.terms) *= tiling.tiles.back();
+    tiling.tiles.pop_back();
   }
-  for (; !kinds.empty(); kinds.pop_back(), tiling.tiles.pop_back())
-    (kinds.back() == proto::sharding::kReplicated ? tiling.copies : tiling.terms) *=
-        tiling.tiles.back();
   return tiling;
 }
 
-void AppendTilings(Reader sharding, std::vector<ir::Tiling>& tilings) {
-  if (NumberIn(sharding, proto::sharding::kType) != proto::sharding::kTuple)
-    return tilings.push_back(TilingOf(sharding));
-  while (sharding.next(proto::sharding::kTupleShardings))
-    tilings.push_back(TilingOf(Message(sharding)));
+void AppendTilings(const Reader& sharding, std::vector<ir::Tiling>& tilings) {
+  int64_t devices = 0;
+  for (const std::string& text : hlo::ShardingsAsText(sharding, devices))
+    tilings.push_back(TilingOf(ParseTiles(text).front()));
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ void ParseStruct(Parser& parser, syntax::Dictionary& fields) {
     const std::string_view name = in.Word();
     in.Expect("=");
     fields.push_back(
-        {name, in.Peek() == '[' ? parser.AddInts(ParseInts(parser)) : parser.AddInt(in.Int())});
+        {name, in.Peek() == '[' ? parser.document.AddInts(ParseInts(parser)) : parser.document.AddInt(in.Int())});
   });
 }
 
@@ -106,12 +106,12 @@ AttributeId ParseDimensionNumbers(Parser& parser, std::string_view kind) {
   constexpr std::string_view kIndexDimension = "index_vector_dim";
   if ((kind == "gather" || kind == "scatter") &&
       std::ranges::count(fields, kIndexDimension, &syntax::Field::name) == 0) {
-    fields.push_back({kIndexDimension, parser.AddInt(0)});
+    fields.push_back({kIndexDimension, parser.document.AddInt(0)});
   }
   for (syntax::Field& field : fields) {
     if (field.name == "handle") field.name = "channel_id";
   }
-  return AddDictionary(parser, std::move(fields));
+  return parser.document.AddDictionary(std::move(fields));
 }
 
 AttributeId ParseAccuracy(Parser& parser) {
@@ -204,9 +204,9 @@ void ParseConvolutionLayout(Parser& parser, std::string_view letters,
     const size_t which = in.PeekWord().size() == 1 ? letters.find(in.Peek()) : letters.size();
     if (which >= letters.size()) in.Unexpected(Cat("a number or a letter of '", letters, "'"));
     in.Word();
-    fields.push_back({names[which], parser.AddInt(position++)});
+    fields.push_back({names[which], parser.document.AddInt(position++)});
   });
-  fields.push_back({names[2], parser.AddInts(spatial)});
+  fields.push_back({names[2], parser.document.AddInts(spatial)});
 }
 
 }  // namespace
@@ -215,16 +215,6 @@ std::string_view Parser::Symbol() {
   if (!in.Accept("@\"")) return in.Name('@').substr(1);
   in.Seek(in.offset() - 1);
   return String();
-}
-
-AttributeId Parser::AddInt(int64_t value) {
-  return document.Add(syntax::Scalar{ir::ElementType::kI64, static_cast<uint64_t>(value)});
-}
-
-AttributeId Parser::AddInts(ir::IntSpan values) {
-  return document.Add(
-      ir::Literal({ir::ElementType::kI64, {std::ssize(values)}},
-                  std::string(reinterpret_cast<const char*>(values.data()), values.size_bytes())));
 }
 
 AttributeId ParseAttribute(Parser& parser) {
@@ -249,7 +239,7 @@ AttributeId ParseAttribute(Parser& parser) {
     case '{': {
       syntax::Dictionary fields;
       ParseFields(parser, fields);
-      return AddDictionary(parser, std::move(fields));
+      return parser.document.AddDictionary(std::move(fields));
     }
     default:
       return ParseWordAttribute(parser);
@@ -274,14 +264,7 @@ AttributeId ParseParameters(Parser& parser) {
     in.Expect("=");
     fields.push_back({name, ParseAttribute(parser)});
   });
-  return AddDictionary(parser, std::move(fields));
-}
-
-AttributeId AddDictionary(Parser& parser, syntax::Dictionary fields) {
-  std::ranges::sort(fields, {}, &syntax::Field::name);
-  const auto twice = std::ranges::adjacent_find(fields, {}, &syntax::Field::name);
-  if (twice != fields.end()) Refuse("the attribute ", Excerpt(twice->name), " is given twice");
-  return parser.document.Add(std::move(fields));
+  return parser.document.AddDictionary(std::move(fields));
 }
 
 ir::Ints ParseInts(Parser& parser) {

@@ -1,5 +1,7 @@
 #include "import/text/document.h"
 
+#include <algorithm>
+
 #include "import/limits.h"
 #include "import/refusal.h"
 #include "import/text/operations.h"
@@ -30,6 +32,23 @@ syntax::AttributeId Document::Add(syntax::Attribute attribute) {
   const syntax::AttributeId id = Reserve();
   by_id_[id] = &attributes_.emplace_back(std::move(attribute));
   return id;
+}
+
+syntax::AttributeId Document::AddInt(int64_t value) {
+  return Add(syntax::Scalar{ir::ElementType::kI64, static_cast<uint64_t>(value)});
+}
+
+syntax::AttributeId Document::AddInts(ir::IntSpan values) {
+  return Add(
+      ir::Literal({ir::ElementType::kI64, {std::ssize(values)}},
+                  std::string(reinterpret_cast<const char*>(values.data()), values.size_bytes())));
+}
+
+syntax::AttributeId Document::AddDictionary(syntax::Dictionary fields) {
+  std::ranges::sort(fields, {}, &syntax::Field::name);
+  const auto twice = std::ranges::adjacent_find(fields, {}, &syntax::Field::name);
+  if (twice != fields.end()) Refuse("the attribute ", Excerpt(twice->name), " is given twice");
+  return Add(std::move(fields));
 }
 
 syntax::AttributeId Document::Reserve() {

@@ -25,6 +25,10 @@ class Document final : public syntax::Document {
   const syntax::Type& type(syntax::TypeId id) override;
 
   syntax::AttributeId Add(syntax::Attribute attribute);
+  syntax::AttributeId AddInt(int64_t value);
+  syntax::AttributeId AddInts(ir::IntSpan values);
+  // Refuses a name that is given twice.
+  syntax::AttributeId AddDictionary(syntax::Dictionary fields);
   // A number for an alias that is used before it is defined, as those of locations are.
   syntax::AttributeId Reserve();
   bool IsDefined(syntax::AttributeId id) const { return by_id_[id] != nullptr; }

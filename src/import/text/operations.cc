@@ -146,7 +146,7 @@ void OperationParser::AttachFields(Draft& draft) {
     if (members.size() > kMaxGroupSize) Refuse(group, " has ", members.size(), " members");
     draft.fields.insert(draft.fields.end(), members.begin(), members.end());
   }
-  draft.op.dictionary = AddDictionary(parser, std::move(draft.fields));
+  draft.op.dictionary = parser.document.AddDictionary(std::move(draft.fields));
 }
 
 syntax::ValueId OperationParser::ParseOperand() {

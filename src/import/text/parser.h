@@ -19,8 +19,6 @@ struct Parser {
   std::string_view String() { return document.Unescaped(in.RawString()); }
   // Without its '@'.
   std::string_view Symbol();
-  syntax::AttributeId AddInt(int64_t value);
-  syntax::AttributeId AddInts(ir::IntSpan values);
 
   Scanner in;
   Document& document;
@@ -58,7 +56,6 @@ FunctionType ParseFunctionType(Parser& parser);
 syntax::AttributeId ParseAttribute(Parser& parser);
 void ParseFields(Parser& parser, syntax::Dictionary& fields);  // With the braces.
 syntax::AttributeId ParseParameters(Parser& parser);           // "<name = attribute, ...>"
-syntax::AttributeId AddDictionary(Parser& parser, syntax::Dictionary fields);
 ir::Ints ParseInts(Parser& parser);  // "[1, 2]". Rows, "[[1, 2], [3, 4]]", come flat.
 void ParseConvolutionDimensions(Parser& parser, syntax::Dictionary& fields);
 syntax::AttributeId ParseOptionalLocation(Parser& parser);

@@ -47,15 +47,15 @@ constexpr auto kKeywords = std::to_array<Keyword>({
 // "e8m23"
 void ParsePrecisionFormat(Parser& parser, Draft& draft) {
   parser.in.Expect("e");
-  draft.Set("exponent_bits", parser.AddInt(parser.in.Int()));
+  draft.Set("exponent_bits", parser.document.AddInt(parser.in.Int()));
   parser.in.Expect("m");
-  draft.Set("mantissa_bits", parser.AddInt(parser.in.Int()));
+  draft.Set("mantissa_bits", parser.document.AddInt(parser.in.Int()));
 }
 
 syntax::AttributeId ParseKeywordValue(Parser& parser) {
   Scanner& in = parser.in;
-  if (in.NumberIsNext()) return parser.AddInt(in.Int());
-  if (in.Peek() == '[') return parser.AddInts(ParseInts(parser));
+  if (in.NumberIsNext()) return parser.document.AddInt(in.Int());
+  if (in.Peek() == '[') return parser.document.AddInts(ParseInts(parser));
   if (in.PeekWord().empty() || in.PeekWord() == "true" || in.PeekWord() == "false") {
     return ParseAttribute(parser);
   }
@@ -208,7 +208,7 @@ void ParseCompare(OperationParser& ops, Draft& draft) {
 void ParseGetTupleElement(OperationParser& ops, Draft& draft) {
   ParseBareOperands(ops, draft);
   ops.in.Expect("[");
-  draft.Set("index", ops.parser.AddInt(ops.in.Int()));
+  draft.Set("index", ops.parser.document.AddInt(ops.in.Int()));
   ops.in.Expect("]");
   ParseEnding(ops, draft);
 }
@@ -227,9 +227,9 @@ void ParseSlice(OperationParser& ops, Draft& draft) {
     limits.push_back(in.Int());
     strides.push_back(in.Accept(":") ? in.Int() : 1);
   });
-  draft.Set("start_indices", ops.parser.AddInts(starts));
-  draft.Set("limit_indices", ops.parser.AddInts(limits));
-  draft.Set("strides", ops.parser.AddInts(strides));
+  draft.Set("start_indices", ops.parser.document.AddInts(starts));
+  draft.Set("limit_indices", ops.parser.document.AddInts(limits));
+  draft.Set("strides", ops.parser.document.AddInts(strides));
   ParseEnding(ops, draft);
 }
 

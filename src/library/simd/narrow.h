@@ -178,16 +178,9 @@ void DotWidened(const NarrowProduct& p) {
   if constexpr (Rows > 1) {
     if (p.m < Rows) return DotWidened<Type, Rows - 1>(p);
   }
-  constexpr int kColumns = 6;
-  // In long streams, as MultiplyByScaling reads.
-  int64_t first = 0;
-  while (p.n - first >= kColumns) {
-    const int64_t section = OddSection(p.n - first, kColumns);
-    for (int64_t column = first; column < first + section; ++column)
-      DotWidenedColumns<Type, Rows, kColumns>(p, column, section);
-    first += section * kColumns;
-  }
-  for (; first < p.n; ++first) DotWidenedColumns<Type, Rows, 1>(p, first, 0);
+  InStreams<6>(p.n, [&](auto count, int64_t column, int64_t apart) __attribute__((always_inline)) {
+    DotWidenedColumns<Type, Rows, count.kValue>(p, column, apart);
+  });
 }
 
 template <Narrow Type>

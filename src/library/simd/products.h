@@ -40,15 +40,9 @@ void MultiplyByDots(const Product<T>& p) {
     if (p.n < Columns) return MultiplyByDots<T, Columns - 1>(p);
   }
   constexpr int kRows = Columns * 8 <= kRegisters ? 4 : 2;
-  // In long streams, as MultiplyByScaling reads.
-  int64_t first = 0;
-  while (p.m - first >= kRows) {
-    const int64_t section = OddSection(p.m - first, kRows);
-    for (int64_t row = first; row < first + section; ++row)
-      DotTile<T, kRows, Columns>(p, row, section);
-    first += section * kRows;
-  }
-  for (; first < p.m; ++first) DotTile<T, 1, Columns>(p, first, 0);
+  InStreams<kRows>(p.m, [&](auto count, int64_t row, int64_t apart) __attribute__((always_inline)) {
+    DotTile<T, count.kValue, Columns>(p, row, apart);
+  });
 }
 
 template <typename T>

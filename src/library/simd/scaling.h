@@ -99,18 +99,11 @@ KEEL_INLINE void AddWholeRows(const Product<T, Right>& p, int64_t term, int64_t 
   if (done < p.n) AddScaledRows<Read, Size, Count, 1>(p, term, apart, done);
 }
 
-// Each row of the tile goes through a section of b by itself. Prefetchers follow a few long streams
-// at twice the speed of many short ones.
 template <auto Read, int Size, typename T, typename Right>
 void MultiplyByScaling(const Product<T, Right>& p) {
-  int64_t first = 0;
-  while (p.k - first >= kTileRows) {
-    const int64_t section = OddSection(p.k - first, kTileRows);
-    for (int64_t term = first; term < first + section; ++term)
-      AddWholeRows<Read, Size, kTileRows>(p, term, section);
-    first += section * kTileRows;
-  }
-  for (; first < p.k; ++first) AddWholeRows<Read, Size, 1>(p, first, 0);
+  InStreams<kTileRows>(p.k, [&](auto count, int64_t term, int64_t apart) __attribute__((always_inline)) {
+    AddWholeRows<Read, Size, count.kValue>(p, term, apart);
+  });
 }
 
 }  // namespace keel::library::simd::KEEL_ISA

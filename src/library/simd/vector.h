@@ -54,9 +54,25 @@ using Vector = typename VectorOf<T, Lanes>::Type;
 
 KEEL_INLINE int64_t Min(int64_t a, int64_t b) { return a < b ? a : b; }
 
-// The most lines that each of so many streams can have, if that is to be an odd number. Streams
-// that lay whole pages apart would share the sets of the cache.
-KEEL_INLINE int64_t OddSection(int64_t lines, int streams) { return ((lines / streams) - 1) | 1; }
+template <int Value>
+struct Constant {
+  static constexpr int kValue = Value;
+};
+
+// Goes through `lines` as so many long streams, which prefetchers follow at twice the speed of many
+// short ones. `visit(count, line, apart)` takes `count` lines, given as a type. They are an odd
+// number apart, because streams that lay whole pages apart would share the sets of the cache.
+template <int Streams, typename Visit>
+KEEL_INLINE void InStreams(int64_t lines, Visit visit) {
+  int64_t first = 0;
+  while (lines - first >= Streams) {
+    const int64_t section = (((lines - first) / Streams) - 1) | 1;
+    for (int64_t line = first; line < first + section; ++line)
+      visit(Constant<Streams>(), line, section);
+    first += section * Streams;
+  }
+  for (; first < lines; ++first) visit(Constant<1>(), first, 0);
+}
 
 // The hardware does not foresee short rows that lie far apart.
 inline constexpr int64_t kRowsAhead = 6;
