@@ -152,7 +152,7 @@ class GroupTile {
     for (int64_t i = 0; i < columns.count() && !IsCancelled(call_); ++i) {
       simd::ActiveFloatKernels<Real>().multiply_indirect(
           {pixels.size(), columns[i].size() * kParts, block.taps.size(),
-           block.channels.size() * kParts, scratch_.inputs, pixels.size(), 0,
+           block.channels.size() * kParts, scratch_.inputs,
            PanelsOfKernel(block, columns[i]), scratch_.outputs, columns[i].begin * kParts,
            accumulate});
     }

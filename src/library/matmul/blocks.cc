@@ -1,7 +1,6 @@
 #include "library/matmul/blocks.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/arithmetic.h"
 #include "library/matmul/matmul.h"
@@ -48,9 +47,8 @@ class Blocks {
         copies_left_(product.a.narrow || product.a.column_stride != 1) {}
 
   void Run() {
-    // The left operand is read, or even copied, for each block of columns, so those should be wide.
-    const bool is_shallow = copies_left_ || sizeof(Word) > sizeof(float);
-    const int64_t depth = (is_shallow ? kLeastBlockDepth : BlockDepth()) / kParts;
+    // A left operand that is copied is so for each block of columns, so those should be wide.
+    const int64_t depth = (copies_left_ ? kLeastBlockDepth : BlockDepth()) / kParts;
     Cut terms = Cut::Evenly(p_.k, has_pairs_ ? 2 * depth : depth);
     terms.step = RoundUp(terms.step, 16);
     const int64_t widest = BlockColumns<T>(Words(terms.step));
@@ -126,16 +124,16 @@ class Blocks {
     }
   }
 
-  // Returns how many rows it has listed.
-  int64_t ListLeft(Range rows, Range terms) {
+  struct Rows {
+    const Word* data;
+    int64_t stride;
+  };
+
+  Rows Left(Range rows, Range terms) {
     constexpr int64_t kStride = Scratch<Word>::kStride;
     const Operand& a = p_.a;
-    if (!copies_left_) {
-      const int64_t count = std::min(rows.size() + simd::kTileRows, p_.m - rows.begin);
-      for (int64_t i = 0; i < count; ++i)
-        left_[i] = reinterpret_cast<const Word*>(At(a, rows.begin + i, terms.begin));
-      return count;
-    }
+    if (!copies_left_)
+      return {reinterpret_cast<const Word*>(At(a, rows.begin, terms.begin)), a.row_stride * kParts};
     if (!a.narrow) {
       TransposeInto(At(a, rows.begin, terms.begin), a.column_stride, terms.size(), rows.size(),
                     scratch_.left, kStride / kParts);
@@ -147,8 +145,7 @@ class Blocks {
       TransposeInto(scratch_.staged, kWidth, Words(terms.size()), rows.size(), scratch_.left,
                     kStride);
     }
-    for (int64_t i = 0; i < rows.size(); ++i) left_[i] = scratch_.left + (i * kStride);
-    return rows.size();
+    return {scratch_.left, kStride};
   }
 
   // The whole panels from the first that is wanted to the last.
@@ -171,12 +168,12 @@ class Blocks {
   }
 
   // Zero times infinity is NaN, so terms of zero can be left out only against finite numbers.
-  Range WithoutZeros(Range words, int64_t rows, const simd::Panels<const Word>& right,
+  Range WithoutZeros(Range words, Rows left, int64_t rows, const simd::Panels<const Word>& right,
                      int64_t columns, std::optional<bool>& is_finite) const {
     if constexpr (std::is_floating_point_v<T>) {
       if (words.size() < kLeastTrimmed || columns < kLeastColumnsToTrim) return words;
       const auto& kernels = simd::ActiveFloatKernels<T>();
-      const auto [begin, end] = kernels.find_nonzero(left_.data(), rows, words.size());
+      const auto [begin, end] = kernels.find_nonzero(left.data, left.stride, rows, words.size());
       if (words.size() - (end - begin) < kLeastTrimmed) return words;
       const Cut panels = {RoundUp(columns, kernels.lanes), panel_columns_};
       if (!is_finite) {
@@ -198,7 +195,7 @@ class Blocks {
       return simd::ActiveKernelsHaveVnni() ? kernels.multiply_pairs_with_vnni
                                            : kernels.multiply_pairs;
     } else {
-      return simd::ActiveFloatKernels<Word>().multiply_indirect;
+      return simd::ActiveFloatKernels<Word>().multiply_panels;
     }
   }
 
@@ -209,25 +206,25 @@ class Blocks {
     for (Range rows; rows.end < p_.m;) {
       rows = {rows.end, p_.m - rows.end > kMostGroupRows ? rows.end + kGroupRows : p_.m};
       const Range wanted = WantedColumns(rows, columns);
-      for (int64_t i = 0; i < rows.size(); ++i) {
-        T* row = p_.c + ((rows.begin + i) * p_.c_row_stride);
-        sums_[i] = reinterpret_cast<Word*>(row);
-        if (accumulate || wanted.size() == columns.size()) continue;
+      T* const sums = p_.c + (rows.begin * p_.c_row_stride);
+      for (int64_t i = 0; !accumulate && wanted.size() < columns.size() && i < rows.size(); ++i) {
+        T* row = sums + (i * p_.c_row_stride);
         // Whatever lay there could be subnormal numbers, which are slow.
         std::fill(row + columns.begin, row + wanted.begin, T{0});
         std::fill(row + wanted.end, row + columns.end, T{0});
       }
       if (wanted.size() == 0) continue;
       if (right.data == nullptr) right = Right(terms, columns);
-      const int64_t listed = ListLeft(rows, terms);
+      const Rows left = Left(rows, terms);
       const Range words =
-          WithoutZeros({0, Words(terms.size())}, rows.size(), right, columns.size(), is_finite);
+          WithoutZeros({0, Words(terms.size())}, left, rows.size(), right, columns.size(), is_finite);
       if (words.size() == 0 && accumulate) continue;
       simd::Panels<const Word> part = right;
       part.data += ((wanted.begin - columns.begin) / panel_columns_ * right.panel_stride) +
                    (words.begin * right.row_stride);
-      Kernel()({rows.size(), wanted.size() * kParts, 1, words.size(), left_.data(), listed,
-                words.begin, part, sums_.data(), wanted.begin * kParts, accumulate});
+      Kernel()({rows.size(), wanted.size() * kParts, words.size(), left.data + words.begin,
+                left.stride, copies_left_ ? 0 : p_.m - rows.end, part, reinterpret_cast<Word*>(sums + wanted.begin),
+                p_.c_row_stride * kParts, accumulate});
     }
   }
 
@@ -237,9 +234,6 @@ class Blocks {
   const int64_t panel_columns_;  // In elements.
   const bool has_pairs_;
   const bool copies_left_;
-  // Of the group of rows at hand.
-  std::array<const Word*, kMostGroupRows + simd::kTileRows> left_;
-  std::array<Word*, kMostGroupRows> sums_;
 };
 
 }  // namespace

@@ -36,14 +36,25 @@ struct Panels {
   int64_t panel_stride;
 };
 
+// c[m, n] = a[m, k] x b, or +=. No sum is -0, so terms of zero change none.
+template <typename T>
+struct PanelProduct {
+  int64_t m, n, k;
+  const T* a;
+  int64_t a_row_stride;
+  int64_t further_rows;  // Of a, which are only prefetched.
+  Panels<const T> b;
+  T* c;
+  int64_t c_row_stride;
+  bool accumulate;
+};
+
 // c[m, n] = a[m, runs * run_length] x b, or +=. The rows of c lie anywhere, and so do the
-// contiguous runs that each row of a is made of. No sum is -0, so terms of zero change none.
+// contiguous runs that each row of a is made of.
 template <typename T>
 struct IndirectProduct {
   int64_t m, n, runs, run_length;
-  const T* const* a;    // [runs, listed_rows]
-  int64_t listed_rows;  // Those beyond m are only prefetched.
-  int64_t a_offset;     // From each run's pointer.
+  const T* const* a;  // [runs, m]
   Panels<const T> b;
   T* const* c;
   int64_t c_offset;  // From each row's pointer.
@@ -103,10 +114,10 @@ struct NarrowKernels {
 
 // Their panels are as wide as those of f32, and their sums wrap.
 struct IntegerKernels {
-  void (*multiply_words)(const IndirectProduct<uint32_t>&);
+  void (*multiply_words)(const PanelProduct<uint32_t>&);
   // Each word of a and b holds two signed terms.
-  void (*multiply_pairs)(const IndirectProduct<uint32_t>&);
-  void (*multiply_pairs_with_vnni)(const IndirectProduct<uint32_t>&);
+  void (*multiply_pairs)(const PanelProduct<uint32_t>&);
+  void (*multiply_pairs_with_vnni)(const PanelProduct<uint32_t>&);
 };
 
 struct Span {
@@ -143,9 +154,10 @@ struct FloatKernels {
   void (*multiply_panel)(const Product<T>&);
   // With the same demands on n and the panel.
   void (*multiply_indirect_columns)(const IndirectColumnProduct<T>&);
+  void (*multiply_panels)(const PanelProduct<T>&);
   void (*multiply_indirect)(const IndirectProduct<T>&);
   // Columns outside which all of the rows are zero.
-  Span (*find_nonzero)(const T* const* rows, int64_t count, int64_t columns);
+  Span (*find_nonzero)(const T* source, int64_t stride, int64_t rows, int64_t columns);
   // `columns` is a multiple of the lanes.
   bool (*are_finite)(const T* source, int64_t stride, int64_t rows, int64_t columns);
   // For n <= kMaxDotColumns, and a and b both contiguous along k.

@@ -14,7 +14,7 @@ namespace keel::library::simd::KEEL_ISA {
 template <int Bytes, typename T, typename Read>
 KEEL_INLINE void FillPanels(const void* source, int64_t stride, int64_t rows, int64_t columns,
                             const Panels<T>& target, Read read) {
-  constexpr int64_t kWidth = kTileVectors * kLanes<T>;
+  constexpr int64_t kWidth = kPanelWidth<T>;
   const auto [data, width, panel_stride] = target;
   // Short rows must be fetched further ahead to keep as many lines in flight.
   const int64_t row_lines = ((columns * Bytes) + kLineBytes - 1) / kLineBytes;
@@ -60,18 +60,19 @@ KEEL_INLINE bool AreZero(const T* source, int vectors) {
 }
 
 template <typename T>
-Span FindNonzero(const T* const* rows, int64_t count, int64_t columns) {
+Span FindNonzero(const T* source, int64_t stride, int64_t rows, int64_t columns) {
   constexpr int kVectors = 4;
   constexpr int64_t kStep = kVectors * kLanes<T>;
   Span span = {columns, 0};
-  for (int64_t i = 0; i < count && (span.begin > 0 || span.end < columns); ++i) {
+  for (int64_t i = 0; i < rows && (span.begin > 0 || span.end < columns); ++i) {
+    const T* row = source + (i * stride);
     int64_t begin = 0;
-    while (begin < span.begin && begin + kStep <= columns && AreZero(rows[i] + begin, kVectors))
+    while (begin < span.begin && begin + kStep <= columns && AreZero(row + begin, kVectors))
       begin += kStep;
     if (begin == columns) continue;
     span.begin = Min(span.begin, begin);
     int64_t end = columns;
-    while (end > span.end && end >= kStep && AreZero(rows[i] + end - kStep, kVectors)) end -= kStep;
+    while (end > span.end && end >= kStep && AreZero(row + end - kStep, kVectors)) end -= kStep;
     if (end > span.end) span.end = end;
   }
   return span.begin < span.end ? span : Span{0, 0};

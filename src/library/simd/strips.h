@@ -1,5 +1,6 @@
 // The inner loop of large products, for one instruction set: see vector.h. A few rows of a stay in
-// the nearest cache while the panels of b stream by, and the next few are fetched meanwhile.
+// the nearest cache while the panels of b stream by. The last panels fetch the next rows: sooner,
+// those would leave that cache again.
 #pragma once
 
 #include <cstdint>
@@ -12,99 +13,109 @@ namespace keel::library::simd::KEEL_ISA {
 
 inline constexpr int kTermsInRound = 8;
 
-// The cache lines of some rows of a. Fetched one in each round, they cost nothing; in a burst they
-// would wait for each other.
-class LinesAhead {
- public:
-  template <typename T>
-  KEEL_INLINE LinesAhead(const IndirectProduct<T>& p, int64_t row) {
-    const int64_t end = Min(row + kTileRows, p.listed_rows);
-    const int64_t bytes = p.run_length * sizeof(T);
-    const int64_t lines = (bytes + kLineBytes - 1) / kLineBytes;
-    // The earlier runs of a convolution were the later ones of the pixels before.
-    for (int64_t run = p.runs - 1; run >= 0 && (count_ == 0 || lines > 1); --run) {
-      for (int64_t i = row; i < end && count_ + lines <= kMost; ++i, count_ += lines) {
-        Lines some = Lines{0, kLineBytes} +
-                     reinterpret_cast<uintptr_t>(p.a[(run * p.listed_rows) + i] + p.a_offset);
-        for (int64_t line = 0; line < lines; line += 2, some += 2 * kLineBytes)
-          Store(lines_ + count_ + line, some);
-      }
-    }
-    lines_[count_] = reinterpret_cast<uintptr_t>(lines_);
+// Adds `terms` of the rows at `a`, fetches as many at `next`, and moves `b` on.
+template <typename AnyTile, typename T, int Rows>
+KEEL_INLINE void AddTerms(AnyTile& tile, const T* (&a)[Rows], const T* next, const T*& b,
+                          int64_t b_step, int64_t terms) {
+  const auto add = [&]<int Count>(Constant<Count>) __attribute__((always_inline)) {
+    KEEL_UNROLL
+    for (int t = 0; t < Count; ++t, b += b_step) tile.Add([&](int i) { return a[i][t]; }, b);
+    KEEL_UNROLL
+    for (int i = 0; i < Rows; ++i) a[i] = Recomputed(a[i] + Count);
+  };
+  for (; terms >= kTermsInRound; terms -= kTermsInRound, next += kTermsInRound) {
+    __builtin_prefetch(next);
+    add(Constant<kTermsInRound>());
   }
+#pragma GCC unroll 1
+  for (; terms > 0; --terms) add(Constant<1>());
+}
 
-  KEEL_INLINE const uintptr_t* begin() const { return lines_; }
-  KEEL_INLINE const uintptr_t* last() const { return lines_ + count_; }
+// Which row a strip fetches while so many columns are left, counted from its first.
+template <int Rows, typename T>
+KEEL_INLINE int64_t RowToFetch(uint64_t columns) {
+  const uint64_t later = (columns - 1) / kPanelWidth<T>;
+  return later < kTileRows ? Rows + kTileRows - 1 - later : 0;
+}
 
- private:
-  using Lines = Vector<uintptr_t, 2>;
-  static constexpr int64_t kMost = 400;
+// Rows from `row` on, times the panels that hold the columns from `first` to `end`. The stride of
+// those is `Stride`, unless that is 0.
+template <Terms Kind, int Rows, int Vectors, int64_t Stride = 0, typename T>
+[[gnu::noinline]] void MultiplyStrip(const PanelProduct<T>& p, int64_t row, int64_t first,
+                                     int64_t end) {
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  if constexpr (Stride == 0 && Rows == kTileRows && Vectors == kTileVectors) {
+    if (p.b.row_stride == kWidth)
+      return MultiplyStrip<Kind, Rows, Vectors, kWidth>(p, row, first, end);
+  }
+  // Compilers keep nothing from memory in a register across the multiplications.
+  const int64_t b_step = Stride == 0 ? p.b.row_stride : Stride;
+  const int64_t a_step = p.a_row_stride;
+  const int64_t c_step = p.c_row_stride;
+  const int64_t terms = p.k;
+  const int64_t last_row = p.m + p.further_rows - 1 - row;
+  const T* const corner = p.a + (row * a_step);
+  const T* panel = p.b.data + (first / kWidth * p.b.panel_stride);
+  T* c = p.c + (row * c_step) + first;
+  for (int64_t left = end - first; left > 0;
+       left -= kWidth, c += kWidth, panel += p.b.panel_stride) {
+    Tile<T, Rows, Vectors, Kind> tile(RowsFrom(c, c_step));
+    const T* a[Rows] = {Recomputed(corner)};
+    KEEL_UNROLL
+    for (int i = 1; i < Rows; ++i) a[i] = a[i - 1] + a_step;
+    const T* b = panel;
+    AddTerms(tile, a, corner + (Min(RowToFetch<Rows, T>(left), last_row) * a_step), b, b_step, terms);
+    tile.Write(RowsFrom(Recomputed(c), c_step), Min(kWidth, left), p.accumulate);
+  }
+}
 
-  int64_t count_ = 0;
-  uintptr_t lines_[kMost + 2];
-};
-
-// Rows from `row` on, times the panels that hold the columns from `first` to `end`.
 template <Terms Kind, int Rows, int Vectors, typename T>
 [[gnu::noinline]] void MultiplyStrip(const IndirectProduct<T>& p, int64_t row, int64_t first,
-                                     int64_t end, const LinesAhead& ahead) {
-  constexpr int64_t kWidth = kTileVectors * kLanes<T>;
-  const uintptr_t* line = ahead.begin();
-  const uintptr_t* const last_line = ahead.last();
+                                     int64_t end) {
+  constexpr int64_t kWidth = kPanelWidth<T>;
   const int64_t b_step = p.b.row_stride;
-  // Compilers keep nothing from memory in a register across the multiplications.
   T* sums[Rows];
   KEEL_UNROLL
   for (int i = 0; i < Rows; ++i) sums[i] = p.c[row + i] + p.c_offset;
+  const int64_t last_row = p.m - 1 - row;
   const T* panel = p.b.data + (first / kWidth * p.b.panel_stride);
   for (int64_t column = first; column < end; column += kWidth, panel += p.b.panel_stride) {
     const auto target = [&](int i) { return sums[i] + column; };
     Tile<T, Rows, Vectors, Kind> tile(target);
+    const int64_t fetched = Min(RowToFetch<Rows, T>(end - column), last_row);
     const T* b = panel;
     const T* const* runs = p.a + row;
-    for (int64_t run = p.runs; run > 0; --run, runs += p.listed_rows) {
+    for (int64_t run = p.runs; run > 0; --run, runs += p.m) {
       const T* a[Rows];
       KEEL_UNROLL
       for (int i = 0; i < Rows; ++i) a[i] = runs[i];
-      int64_t k = p.a_offset;
-      const int64_t stop = k + p.run_length;
-      for (; k <= stop - kTermsInRound; k += kTermsInRound) {
-        Prefetch(nullptr, *line);
-        line += line < last_line ? 1 : 0;
-        KEEL_UNROLL
-        for (int t = 0; t < kTermsInRound; ++t, b += b_step)
-          tile.Add([&](int i) { return a[i][k + t]; }, b);
-      }
-#pragma GCC unroll 1
-      for (; k < stop; ++k, b += b_step) tile.Add([&](int i) { return a[i][k]; }, b);
+      AddTerms(tile, a, runs[fetched], b, b_step, p.run_length);
     }
     tile.Write(target, Min(kWidth, end - column), p.accumulate);
   }
 }
 
-template <Terms Kind, int Rows, int Vectors = kTileVectors, typename T>
-KEEL_INLINE void MultiplyFrom(const IndirectProduct<T>& p, int64_t row, int64_t first,
-                              const LinesAhead& ahead) {
-  constexpr int64_t kWidth = kTileVectors * kLanes<T>;
-  const int64_t rest = (p.n - first) % kWidth;
+template <Terms Kind, int Rows, int Vectors = kTileVectors,
+          template <typename> typename AnyProduct, typename T>
+KEEL_INLINE void MultiplyFrom(const AnyProduct<T>& p, int64_t row, int64_t first) {
+  const int64_t rest = (p.n - first) % kPanelWidth<T>;
   const int64_t end = rest > (Vectors - 1) * kLanes<T> ? p.n : p.n - rest;
-  if (first < end) MultiplyStrip<Kind, Rows, Vectors>(p, row, first, end, ahead);
+  if (first < end) MultiplyStrip<Kind, Rows, Vectors>(p, row, first, end);
   if constexpr (Vectors > 1) {
-    if (end < p.n) MultiplyFrom<Kind, Rows, Vectors - 1>(p, row, end, ahead);
+    if (end < p.n) MultiplyFrom<Kind, Rows, Vectors - 1>(p, row, end);
   }
 }
 
-template <Terms Kind, typename T, int Rows = kTileRows>
-KEEL_INLINE void MultiplyStripsFrom(const IndirectProduct<T>& p, int64_t row) {
-  for (; RowsOfNextTile(p.m - row) == Rows; row += Rows)
-    MultiplyFrom<Kind, Rows>(p, row, 0, LinesAhead(p, row + Rows));
+template <Terms Kind, int Rows = kTileRows, typename AnyProduct>
+KEEL_INLINE void MultiplyStripsFrom(const AnyProduct& p, int64_t row) {
+  for (; RowsOfNextTile(p.m - row) == Rows; row += Rows) MultiplyFrom<Kind, Rows>(p, row, 0);
   if constexpr (Rows > 1) {
-    if (row < p.m) MultiplyStripsFrom<Kind, T, Rows - 1>(p, row);
+    if (row < p.m) MultiplyStripsFrom<Kind, Rows - 1>(p, row);
   }
 }
 
-template <Terms Kind, typename T>
-void MultiplyStrips(const IndirectProduct<T>& p) {
+template <Terms Kind, typename AnyProduct>
+void MultiplyStrips(const AnyProduct& p) {
   MultiplyStripsFrom<Kind>(p, 0);
 }
 

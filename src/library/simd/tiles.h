@@ -12,6 +12,9 @@ namespace keel::library::simd::KEEL_ISA {
 // A tile's sums, one row of the panel and one element of a must fit in the registers.
 inline constexpr int kTileVectors = (kRegisters - 1) / (kTileRows + 1);
 
+template <typename T>
+inline constexpr int64_t kPanelWidth = kTileVectors * kLanes<T>;
+
 // What a lane holds: one term, or two of 16 bits, which VNNI multiplies and adds in one
 // instruction.
 enum class Terms : uint8_t { kWhole, kPairs, kPairsWithVnni };
@@ -79,16 +82,15 @@ class Tile {
     }
   }
 
-  template <bool Accumulate, typename Target>
+  template <bool Accumulate, bool IsWhole, typename Target>
   KEEL_INLINE void Write(Target target, int64_t columns) const {
     const int64_t last_lanes = columns - ((Vectors - 1) * kLanes<T>);
-    const bool is_whole = last_lanes == kLanes<T>;
     KEEL_UNROLL
     for (int i = 0; i < Rows; ++i) {
       T* out = target(i);
       KEEL_UNROLL
       for (int j = 0; j < Vectors; ++j, out += kLanes<T>) {
-        if (j < Vectors - 1 || is_whole) {
+        if (j < Vectors - 1 || IsWhole) {
           Store(out, sums_[i][j] + (Accumulate ? Load(out) : Vector<T>{}));
         } else {
           StoreFirst(out, sums_[i][j] + (Accumulate ? LoadFirst(out, last_lanes) : Vector<T>{}),
@@ -100,7 +102,11 @@ class Tile {
 
   template <typename Target>
   KEEL_INLINE void Write(Target target, int64_t columns, bool accumulate) const {
-    accumulate ? Write<true>(target, columns) : Write<false>(target, columns);
+    if (columns == Vectors * kLanes<T>) {
+      accumulate ? Write<true, true>(target, columns) : Write<false, true>(target, columns);
+    } else {
+      accumulate ? Write<true, false>(target, columns) : Write<false, false>(target, columns);
+    }
   }
 
  private:

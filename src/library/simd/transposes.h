@@ -8,33 +8,61 @@
 
 namespace keel::library::simd::KEEL_ISA {
 
-// a[First], b[First], a[First + 1], b[First + 1], ...
-template <int First, typename V, int... Lane>
+// Shuffles are cheap only within pieces of 16 bytes.
+template <typename T, int Side>
+inline constexpr int kPiece = Side * sizeof(T) < 16 ? Side : 16 / sizeof(T);
+
+// In each piece: a[First], b[First], a[First + 1], b[First + 1], ...
+template <int Piece, int First, typename V, int... Lane>
 KEEL_INLINE V Interleave(V a, V b, std::integer_sequence<int, Lane...> /*lanes*/) {
-  return __builtin_shufflevector(a, b, (First + (Lane / 2) + (Lane % 2 * sizeof...(Lane)))...);
+  return __builtin_shufflevector(
+      a, b, ((Lane / Piece * Piece) + First + (Lane % Piece / 2) + (Lane % 2 * sizeof...(Lane)))...);
 }
 
-// Each perfect shuffle rotates the bits of an element's index by one place.
+// Pieces that lie `stride` apart, side by side.
+template <typename T, int Piece, int... Lane>
+KEEL_INLINE auto LoadPieces(const T* source, int64_t stride,
+                            std::integer_sequence<int, Lane...> /*lanes*/) {
+  constexpr int kHalf = sizeof...(Lane) / 2;
+  if constexpr (kHalf < Piece) {
+    return Load<T, Piece>(source);
+  } else {
+    constexpr auto kLanesOfHalf = std::make_integer_sequence<int, kHalf>();
+    return __builtin_shufflevector(
+        LoadPieces<T, Piece>(source, stride, kLanesOfHalf),
+        LoadPieces<T, Piece>(source + (kHalf / Piece * stride), stride, kLanesOfHalf), Lane...);
+  }
+}
+
+// The loads transpose the pieces. Within those, each perfect shuffle rotates the bits of an
+// element's index by one place.
 template <typename T, int Side>
 KEEL_INLINE void TransposeSquare(const T* source, int64_t source_stride, T* target,
                                  int64_t target_stride) {
   constexpr auto kOrder = std::make_integer_sequence<int, Side>();
-  Vector<T, Side> rows[Side];
+  constexpr int kRows = kPiece<T, Side>;
   KEEL_UNROLL
-  for (int i = 0; i < Side; ++i) rows[i] = Load<T, Side>(source + (i * source_stride));
-  KEEL_UNROLL
-  for (int round = 0; round < __builtin_ctz(Side); ++round) {
-    Vector<T, Side> next[Side];
+  for (int first = 0; first < Side; first += kRows) {
+    Vector<T, Side> rows[kRows];
     KEEL_UNROLL
-    for (int i = 0; i < Side; i += 2) {
-      next[i] = Interleave<0>(rows[i / 2], rows[(i + Side) / 2], kOrder);
-      next[i + 1] = Interleave<Side / 2>(rows[i / 2], rows[(i + Side) / 2], kOrder);
+    for (int i = 0; i < kRows; ++i) {
+      rows[i] = LoadPieces<T, kRows>(source + (i * source_stride) + first, kRows * source_stride,
+                                     kOrder);
     }
     KEEL_UNROLL
-    for (int i = 0; i < Side; ++i) rows[i] = next[i];
+    for (int round = 0; round < __builtin_ctz(kRows); ++round) {
+      Vector<T, Side> next[kRows];
+      KEEL_UNROLL
+      for (int i = 0; i < kRows; i += 2) {
+        next[i] = Interleave<kRows, 0>(rows[i / 2], rows[(i + kRows) / 2], kOrder);
+        next[i + 1] = Interleave<kRows, kRows / 2>(rows[i / 2], rows[(i + kRows) / 2], kOrder);
+      }
+      KEEL_UNROLL
+      for (int i = 0; i < kRows; ++i) rows[i] = next[i];
+    }
+    KEEL_UNROLL
+    for (int i = 0; i < kRows; ++i) Store(target + ((first + i) * target_stride), rows[i]);
   }
-  KEEL_UNROLL
-  for (int i = 0; i < Side; ++i) Store(target + (i * target_stride), rows[i]);
 }
 
 template <typename T>

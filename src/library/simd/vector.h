@@ -84,6 +84,14 @@ KEEL_INLINE void Prefetch(const void* at, uintptr_t bytes_ahead) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes_ahead));
 }
 
+// The same pointer. Addresses that follow from it are worked out here, and not kept in registers
+// from before.
+template <typename T>
+KEEL_INLINE T* Recomputed(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
 template <typename T, int Lanes = kLanes<T>>
 KEEL_INLINE Vector<T, Lanes> Load(const T* source) {
   Vector<T, Lanes> vector;
