@@ -45,7 +45,6 @@ Value* BatchGroupsAsFeatures(Builder& builder, Value* input, int64_t groups) {
   return builder.Reshape(builder.Transpose(split, order), dims);
 }
 
-// The generated kernel knows nothing of edges and holes.
 Value* PadInput(Builder& builder, const Op& op, Value* input) {
   Ints low(input->type.rank(), 0);
   Ints high = low;
@@ -73,6 +72,19 @@ bool AllAre(const Ints& list, int64_t value) {
   return std::ranges::count(list, value) == std::ssize(list);
 }
 
+// The library reads a line of a window at once if it meets no padding. That is worth a copy of an
+// input with as few channels as a picture has.
+bool GainsFromPadding(const Op& op, const ir::Type& input, const ir::Type& kernel) {
+  constexpr int64_t kFewChannels = 8;
+  const Ints& padding = op.Get(ir::attr::kPadding);
+  constexpr int64_t kWidestPadding = 8;
+  const auto is_small = [](int64_t pad) { return pad >= 0 && pad <= kWidestPadding; };
+  return input.dims.back() < kFewChannels && kernel.dims.back() > kFewChannels &&
+         op.Get(ir::attr::kFeatureGroupCount) == 1 && op.Get(ir::attr::kBatchGroupCount) == 1 &&
+         AllAre(op.Get(ir::attr::kLhsDilation), 1) && !AllAre(padding, 0) &&
+         std::ranges::all_of(padding, is_small);
+}
+
 Value* LowerCanonically(Builder& builder, const Op& op) {
   ir::ConvolutionDims dims(op);
   const size_t spatial = dims.input.size() - 2;
@@ -94,7 +106,9 @@ Value* LowerCanonically(Builder& builder, const Op& op) {
       builder.Reverse(builder.Convert(op.operands[1], element), reversed), dims.kernel);
   const int64_t batch_groups = is_gradient ? 1 : op.Get(ir::attr::kBatchGroupCount);
   if (batch_groups > 1) input = BatchGroupsAsFeatures(builder, input, batch_groups);
-  if (!use_library) input = PadInput(builder, op, input);
+  // The generated kernel knows nothing of edges and holes.
+  const bool pads = !use_library || GainsFromPadding(op, input->type, kernel->type);
+  if (pads) input = PadInput(builder, op, input);
 
   const ir::Type type = {element, ir::Pick(op.type().dims, dims.output)};
   auto convolution = CloneOnto(op, {input, kernel}, {&type, 1});
@@ -106,7 +120,8 @@ Value* LowerCanonically(Builder& builder, const Op& op) {
   if (use_library) {
     convolution->kind =
         is_gradient ? ir::OpKind::kKernelGradient : ir::OpKind::kChannelsLastConvolution;
-  } else {
+  }
+  if (pads) {
     convolution->Set(ir::attr::kPadding, Ints(2 * spatial, 0));
     convolution->Set(ir::attr::kLhsDilation, Ints(spatial, 1));
   }

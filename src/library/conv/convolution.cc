@@ -49,6 +49,20 @@ ConvolutionShape WithSpatialDimension(ConvolutionShape s) {
   return s;
 }
 
+// Where no window meets the padding of a line, its taps on that line are one run of channels.
+ConvolutionShape WithJoinedTaps(ConvolutionShape s) {
+  const int64_t taps = s.kernel_size.back();
+  const int64_t last_start = SaturatingMul(s.output_size.back() - 1, s.strides.back());
+  if (s.groups > 1 || s.kernel_dilation.back() > 1 || s.input_dilation.back() > 1 ||
+      s.padding_low.back() != 0 || last_start > s.input_size.back() - taps) {
+    return s;
+  }
+  s.joined_taps = taps;
+  s.input_channels *= taps;
+  s.kernel_size.back() = 1;
+  return s;
+}
+
 int64_t OutputPixels(const ConvolutionShape& s) {
   return s.batch * SaturatingProduct(s.output_size);
 }
@@ -88,8 +102,9 @@ class GroupTile {
       for (Range rest = terms; rest.size() > 0 && !IsCancelled(call_);) {
         const TermBlock block = NextBlock(rest);
         sums.Expect(block.size());
-        ConvolveBlock(some, block, rest.begin > terms.begin);
+        const bool accumulate = rest.begin > terms.begin;
         rest.begin += block.size();
+        ConvolveBlock(some, block, accumulate, rest);
       }
       sums.Finish();
     }
@@ -146,15 +161,27 @@ class GroupTile {
     return ToRead(panels);
   }
 
-  void ConvolveBlock(Range pixels, const TermBlock& block, bool accumulate) {
+  simd::Upcoming SourceOf(const TermBlock& block, Range columns) const {
+    const T* first = right_ + (RowOfKernel(block.taps.begin, block) * stride_) + columns.begin;
+    constexpr int64_t kBytes = sizeof(T);
+    return {reinterpret_cast<const char*>(first), stride_ * kBytes, block.size(), columns.size() * kBytes};
+  }
+
+  void ConvolveBlock(Range pixels, const TermBlock& block, bool accumulate, Range rest) {
     LocateInputs(pixels, block);
     const Cut columns = {columns_, BlockColumns<T>(block.size() * kParts)};
     for (int64_t i = 0; i < columns.count() && !IsCancelled(call_); ++i) {
+      simd::Upcoming upcoming;
+      if (i + 1 < columns.count()) {
+        upcoming = SourceOf(block, columns[i + 1]);
+      } else if (rest.size() > 0) {
+        upcoming = SourceOf(NextBlock(rest), columns[0]);
+      }
       simd::ActiveFloatKernels<Real>().multiply_indirect(
           {pixels.size(), columns[i].size() * kParts, block.taps.size(),
            block.channels.size() * kParts, scratch_.inputs,
            PanelsOfKernel(block, columns[i]), scratch_.outputs, columns[i].begin * kParts,
-           accumulate});
+           accumulate, &upcoming});
     }
   }
 
@@ -221,7 +248,7 @@ absl::Status CheckElement(ir::ElementType element) {
 
 absl::StatusOr<Routine> Convolution(const ConvolutionShape& shape) {
   KEEL_RETURN_IF_ERROR(CheckElement(shape.element));
-  const ConvolutionShape s = WithSpatialDimension(shape);
+  ConvolutionShape s = WithSpatialDimension(shape);
   if (IsPlainProduct(s)) {
     return Matmul({.element = s.element,
                    .m = OutputPixels(s),
@@ -232,6 +259,7 @@ absl::StatusOr<Routine> Convolution(const ConvolutionShape& shape) {
   }
   if (IsDepthwise(s)) return DepthwiseConvolution(s);
   if (IsSignalFilter(s)) return FilterSignal(s);
+  s = WithJoinedTaps(s);
   TileGrid grid =
       CutForCores({s.element, PixelClass::Count(s) * s.groups, PixelClass(s, 0).pixels(),
                    s.output_channels, PixelClass::MostTaps(s) * s.input_channels},
@@ -246,7 +274,7 @@ absl::StatusOr<Routine> Convolution(const ConvolutionShape& shape) {
 absl::StatusOr<Routine> KernelGradient(const ConvolutionShape& shape) {
   KEEL_RETURN_IF_ERROR(CheckElement(shape.element));
   KEEL_CHECK(AllAre(shape.input_dilation, 1));
-  const ConvolutionShape s = WithSpatialDimension(shape);
+  ConvolutionShape s = WithSpatialDimension(shape);
   if (IsPlainProduct(s)) {
     return Matmul({.element = s.element,
                    .m = s.input_channels,
@@ -256,6 +284,7 @@ absl::StatusOr<Routine> KernelGradient(const ConvolutionShape& shape) {
                    .rhs = {.row_stride = s.output_channels}});
   }
   if (IsDepthwise(s)) return DepthwiseKernelGradient(s);
+  s = WithJoinedTaps(s);
   const int64_t rows = SaturatingProduct(s.kernel_size) * s.input_channels;
   const TileGrid grid = CutByShape({s.element, s.groups, rows, s.output_channels, OutputPixels(s)});
   return WithNumberType(

@@ -26,6 +26,8 @@ struct ConvolutionShape {
   ir::Ints padding_low;  // May be negative. The padding after the end follows from output_size.
   ir::Ints input_dilation;
   ir::Ints kernel_dilation;
+  // Only the library sets it: `input_channels` then runs on through so many pixels of a line.
+  int64_t joined_taps = 1;
 };
 
 // Buffers: input, kernel, output.

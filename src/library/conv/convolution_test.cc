@@ -121,6 +121,9 @@ TEST(Convolution, ShapesOfManyBlocks) {
   // A first layer, and the input's gradient of a strided one.
   Check(random, {kF32, 5, 1, 3, 20, {33, 31}, {3, 3}, {33, 31}, {1, 1}, {1, 1}, {1, 1}, {1, 1}});
   Check(random, {kF32, 3, 1, 40, 9, {16, 15}, {3, 3}, {31, 30}, {1, 1}, {2, 1}, {2, 2}, {1, 1}});
+  // Without padding along the lines, whose taps are then read together.
+  Check(random, {kF32, 3, 1, 3, 40, {30, 37}, {7, 7}, {15, 16}, {2, 2}, {3, 0}, {1, 1}, {1, 1}});
+  Check(random, {kF32, 2, 1, 200, 20, {9}, {4}, {6}, {1}, {0}, {1}, {1}});
   // A kernel as large as the image.
   Check(random, {kF32, 5, 1, 16, 7, {40, 40}, {20, 20}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {2, 2}});
   Check(random, {kF32, 1, 1, 70, 9, {2000}, {3000}, {3}, {1}, {1}, {2}, {1}});

@@ -15,6 +15,8 @@ constexpr int64_t kGroupRows = 48;
 constexpr int64_t kMostGroupRows = kGroupRows + simd::kTileRows;
 // A right operand this small is read where it lies.
 constexpr int64_t kInPlaceBytes = 16 * kKiB;
+// Of fewer elements, the hardware finds the next block soon enough.
+constexpr int64_t kLeastFetched = 4096;
 // Zeros are worth looking for in so many terms, if each meets so many columns.
 constexpr int64_t kLeastTrimmed = 64;
 constexpr int64_t kLeastColumnsToTrim = 32;
@@ -49,13 +51,19 @@ class Blocks {
   void Run() {
     // A left operand that is copied is so for each block of columns, so those should be wide.
     const int64_t depth = (copies_left_ ? kLeastBlockDepth : BlockDepth()) / kParts;
-    Cut terms = Cut::Evenly(p_.k, has_pairs_ ? 2 * depth : depth);
+    Cut terms = Cut::Evenly(p_.k, has_pairs_ ? 2 * depth : depth); 
     terms.step = RoundUp(terms.step, 16);
     const int64_t widest = BlockColumns<T>(Words(terms.step));
     const Cut columns = {p_.n, RoundUp(Cut::Evenly(p_.n, widest).step, panel_columns_)};
-    for (int64_t j = 0; j < columns.count(); ++j) {
-      for (int64_t i = 0; i < terms.count() && !IsCancelled(call_); ++i)
-        MultiplyBlock(terms[i], columns[j]);
+    const Range beyond = Range{0, p_.n + p_.further_columns}.From(p_.n, columns.step);
+    for (int64_t i = 0; i < terms.count(); ++i) {
+      for (int64_t j = 0; j < columns.count() && !IsCancelled(call_); ++j) {
+        const bool is_last = j + 1 == columns.count();
+        MultiplyBlock(terms[i], columns[j],
+                      !is_last                ? SourceOf(terms[i], columns[j + 1])
+                      : i + 1 < terms.count() ? SourceOf(terms[i + 1], columns[0])
+                                              : SourceOf(terms[0], beyond));
+      }
     }
   }
 
@@ -85,6 +93,17 @@ class Blocks {
         kernels.widen(source, stride, lines, length, target);
       }
     }
+  }
+
+  simd::Upcoming SourceOf(Range terms, Range columns) const {
+    const Operand& b = p_.b;
+    if (columns.size() == 0 || b.panel_stride != 0 || p_.k * columns.size() < kLeastFetched) return {};
+    const int64_t bytes = b.narrow ? KernelsOf(*b.narrow).bytes : sizeof(T);
+    const char* first =
+        b.data + (bytes * ((terms.begin * b.row_stride) + (columns.begin * b.column_stride)));
+    if (b.column_stride == 1)
+      return {first, b.row_stride * bytes, terms.size(), columns.size() * bytes};
+    return {first, b.column_stride * bytes, columns.size(), terms.size() * bytes};
   }
 
   simd::Panels<const Word> Right(Range terms, Range columns) {
@@ -199,7 +218,7 @@ class Blocks {
     }
   }
 
-  void MultiplyBlock(Range terms, Range columns) {
+  void MultiplyBlock(Range terms, Range columns, simd::Upcoming upcoming) {
     const bool accumulate = p_.accumulate || terms.begin > 0;
     simd::Panels<const Word> right = {};
     std::optional<bool> is_finite;
@@ -224,7 +243,7 @@ class Blocks {
                    (words.begin * right.row_stride);
       Kernel()({rows.size(), wanted.size() * kParts, words.size(), left.data + words.begin,
                 left.stride, copies_left_ ? 0 : p_.m - rows.end, part, reinterpret_cast<Word*>(sums + wanted.begin),
-                p_.c_row_stride * kParts, accumulate});
+                p_.c_row_stride * kParts, accumulate, &upcoming});
     }
   }
 

@@ -42,6 +42,7 @@ struct TileProduct {
   int64_t c_row_stride;
   bool accumulate;
   WantedBlocks wanted;
+  int64_t further_columns = 0;  // Of b. The first of them are probably this thread's next.
 };
 
 // For uint32_t, float, double and the complex types.

@@ -70,7 +70,7 @@ class Tiles {
         Multiply(
             {tile.rows.size(), tile.columns.size(), tile.terms.From(term, terms_per_call_).size(),
              Left(call, batch, tile, term), Right(call, batch, tile, term), corner, s_.n,
-             term > tile.terms.begin, Wanted(call, batch, tile)},
+             term > tile.terms.begin, Wanted(call, batch, tile), s_.n - tile.columns.end},
             call);
       }
       if constexpr (!std::is_integral_v<T>) sums.Finish();

@@ -36,6 +36,16 @@ struct Panels {
   int64_t panel_stride;
 };
 
+// Rows of bytes that will be read after a product, which fetches them while it multiplies: each
+// tile takes one cache line from each of as many rows as it has rounds.
+struct Upcoming {
+  const char* data = nullptr;
+  int64_t stride = 0;
+  int64_t rows = 0;
+  int64_t row_bytes = 0;
+  int64_t fetched_bytes = 0;  // Of the first rows.
+};
+
 // c[m, n] = a[m, k] x b, or +=. No sum is -0, so terms of zero change none.
 template <typename T>
 struct PanelProduct {
@@ -47,6 +57,7 @@ struct PanelProduct {
   T* c;
   int64_t c_row_stride;
   bool accumulate;
+  Upcoming* upcoming;
 };
 
 // c[m, n] = a[m, runs * run_length] x b, or +=. The rows of c lie anywhere, and so do the
@@ -59,6 +70,7 @@ struct IndirectProduct {
   T* const* c;
   int64_t c_offset;  // From each row's pointer.
   bool accumulate;
+  Upcoming* upcoming;
 };
 
 // c[m, n] = a[m, k] x panel, or +=. The columns of a lie anywhere.
