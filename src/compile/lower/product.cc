@@ -27,7 +27,7 @@ constexpr int64_t kSmallInLoop = 64 * 1024;
 constexpr int64_t kSmallInBatch = 8 * 1024;
 constexpr int64_t kLargeBatch = 64;
 
-// A narrow left operand changes sides if it is so much the larger.
+// The left operand of a thin product changes sides if it is so much the larger.
 constexpr int64_t kWorthExchanging = 8;
 
 // For bool and integers of up to 8 bits, the largest magnitude. Otherwise 0.
@@ -147,7 +147,8 @@ bool ShouldExchange(const Operand& lhs, const Operand& rhs, ElementType sum) {
   const int64_t n = rhs.Size(rhs.side.free);
   const int64_t k = lhs.Size(lhs.side.contracting);
   if (!library::IsThick(m, n)) {
-    return library::WidensOperand(sum, lhs.value->type.element) &&
+    // The library streams a right operand as it lies, and would transpose a left one.
+    return (library::WidensOperand(sum, lhs.value->type.element) || lhs.LiesCrosswise(true)) &&
            std::min(m, k) / kWorthExchanging > n;
   }
   // As the weights of attention are, in the order in which einsum gives them.
