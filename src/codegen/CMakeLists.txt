@@ -11,7 +11,7 @@ keel_layer(codegen
           llvm/native_loop.cc llvm/object_loader.cc
           llvm/symbols.cc
           nest/dependence.cc nest/in_place.cc nest/interleaving.cc nest/loop_nest.cc
-          nest/merge_loops.cc nest/narrow_buffers.cc nest/schedule.cc nest/specialize.cc
+          nest/merge_loops.cc nest/narrow_buffers.cc nest/rows.cc nest/schedule.cc nest/specialize.cc
           nest/vectorize.cc
           quick/x86/assembler.cc quick/x86/select_lanes.cc quick/x86/select_movement.cc
           quick/x86/select_vector.cc quick/x86/stack_frame.cc quick/x86/translate.cc

@@ -1,7 +1,8 @@
 keel_layer(compile
   SOURCES compile.cc dump.cc flops.cc identity.cc layouts.cc listing.cc placement.cc
           size_limit.cc
-          emit/duration.cc emit/passing.cc emit/small_loops.cc emit/steps.cc
+          emit/duration.cc emit/extents.cc emit/passing.cc emit/row_chains.cc
+          emit/small_loops.cc emit/steps.cc
           fuse/fusibility.cc fuse/fusion.cc fuse/updates.cc
           hoist/hoist.cc hoist/invariants.cc hoist/memoize.cc
           lower/collective.cc lower/convolution.cc lower/cumulative.cc lower/custom_call.cc

@@ -3,7 +3,7 @@ keel_layer(runtime
           collective/collectives.cc collective/meeting.cc collective/peer_collectives.cc
           collective/reduction.cc collective/rendezvous.cc collective/routes.cc
           launch/execute.cc launch/gangs.cc launch/launch.cc launch/launch_queue.cc
-          launch/outputs.cc launch/prepare.cc
+          launch/outputs.cc launch/prepare.cc launch/waiting.cc
           memory/allocator.cc memory/block_cache.cc memory/buffer.cc
           memory/remote_transfer.cc memory/transfer.cc
           plan/executable.cc

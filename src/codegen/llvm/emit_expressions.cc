@@ -189,6 +189,8 @@ Value ExpressionEmitter::Compute(NodeId id, int copy) {
       if (node.primitive == Primitive::kModulo) return LLVMBuildURem(llvm_, index, limit, "");
       return LLVMBuildICmp(llvm_, LLVMIntULT, index, limit, "");
     }
+    case Primitive::kRunningSum:
+      return RunningSum(node, copy);
     case Primitive::kSelect:
       if (node.payload != 0) return llvm_.Splat(Known(node.inputs[2], copy), lanes);
       break;
@@ -200,6 +202,28 @@ Value ExpressionEmitter::Compute(NodeId id, int copy) {
     inputs[i] = llvm_.Splat(Known(node.inputs[i], copy), lanes);
   }
   return EmitArithmetic(llvm_, node, exprs_.node(input).type, inputs);
+}
+
+// In each round, the upper half of each group of lanes adds the last of its lower half.
+Value ExpressionEmitter::RunningSum(const ir::Node& node, int copy) {
+  const auto add = [&](Value a, Value b) {
+    return EmitArithmetic(llvm_, {Primitive::kAdd, node.type}, node.type, {a, b});
+  };
+  Value terms = llvm_.Splat(Known(node.inputs[1], copy), lanes_);
+  if (vector_ >= nest_.outer_loops()) {
+    Value nothing = llvm_.Splat(
+        IsFloat(node.type) ? LLVMConstReal(llvm_.TypeOf(node.type), -0.0) : llvm_.Int(0, node.type),
+        lanes_);
+    if (fresh_ != nullptr) terms = LLVMBuildSelect(llvm_, fresh_, terms, nothing, "");
+    std::vector<int64_t> picks(lanes_);
+    for (int64_t half = 1; half < lanes_; half *= 2) {
+      for (int64_t lane = 0; lane < lanes_; ++lane)
+        picks[lane] = (lane & half) != 0 ? (lane / half * half) - 1 : lanes_ + lane;
+      terms = add(terms, llvm_.Shuffle(terms, nothing, picks));
+    }
+    if (node.payload != 0) terms = llvm_.Shuffle(terms, nullptr, std::vector(lanes_, lanes_ - 1));
+  }
+  return add(Known(node.inputs[0], copy), terms);
 }
 
 // As a sum down columns does, in more streams than the processor's prefetcher keeps up with.
@@ -269,18 +293,18 @@ Value ExpressionEmitter::Load(const ir::Node& node, int copy) {
   return access.LoadAt(IndexValue(index, copy, type, true), !inside);
 }
 
-void ExpressionEmitter::EmitStores(const std::vector<Store>& stores, Value fresh) {
-  for (const StoreRun& run : RunsOf(stores, nest_, dependence_, vector_)) EmitRun(run, fresh);
+void ExpressionEmitter::EmitStores(const std::vector<Store>& stores) {
+  for (const StoreRun& run : RunsOf(stores, nest_, dependence_, vector_)) EmitRun(run);
 }
 
-void ExpressionEmitter::EmitRun(const StoreRun& run, Value fresh) {
+void ExpressionEmitter::EmitRun(const StoreRun& run) {
   const Store& first = *run[0];
   const BufferAccess& access = buffers_[first.buffer];
   const NodeId index = first.index.id;
   const std::optional<int64_t> stride = dependence_.Stride(index, vector_);
   const int64_t lanes = stride == 0 ? 1 : lanes_;
   const bool is_complex = static_cast<bool>(first.value.imaginary);
-  Value mask = nest_.works_in_place() && lanes > 1 ? fresh : nullptr;
+  Value mask = nest_.works_in_place() && lanes > 1 ? fresh_ : nullptr;
   if (mask != nullptr)
     mask = llvm_.Interleave(std::vector(run.size() * (is_complex ? 2 : 1), mask));
   for (int copy = 0; copy < copies_; ++copy) {

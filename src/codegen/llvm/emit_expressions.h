@@ -28,14 +28,15 @@ class ExpressionEmitter {
   // The i64 counter of the first lane and copy.
   void SetCounter(int loop_id, Value counter) { counters_[loop_id] = counter; }
   void SetVariable(int64_t number, int copy, Value value) { variables_[{number, copy}] = value; }
+  // The lanes that no earlier step has done, if some step repeats any.
+  void SetFreshLanes(Value fresh) { fresh_ = fresh; }
 
   // Emits what needs exactly `depth` loops, and the part of deeper addresses that is known by then.
   void EmitDepth(int depth);
   void EmitEpilogue();
   // The merges of two sets of accumulators, with as many lanes as those have.
   std::vector<Value> EmitMerge(std::span<const Value> left, std::span<const Value> right);
-  // `fresh`, if not null, has the lanes that no earlier step has done.
-  void EmitStores(const std::vector<Store>& stores, Value fresh);
+  void EmitStores(const std::vector<Store>& stores);
 
   Value Get(ir::Expr expr, int copy, int64_t lanes) const;
 
@@ -47,7 +48,8 @@ class ExpressionEmitter {
   // skipped.
   size_t CountSkippable(ir::NodeId condition, std::span<const ir::NodeId> later) const;
   void EmitShortcut(std::span<const ir::NodeId> nodes);
-  void EmitRun(const StoreRun& run, Value fresh);
+  void EmitRun(const StoreRun& run);
+  Value RunningSum(const ir::Node& node, int copy);
   Value Compute(ir::NodeId id, int copy);
   Value Known(ir::NodeId id, int copy) const;
   Value Load(const ir::Node& node, int copy);
@@ -73,6 +75,7 @@ class ExpressionEmitter {
   int unrolled_;
   int64_t lanes_;
   int copies_;
+  Value fresh_ = nullptr;
   std::vector<BufferAccess> buffers_;
   std::vector<Value> values_;  // By node, then by copy.
   absl::flat_hash_map<int, Value> counters_;

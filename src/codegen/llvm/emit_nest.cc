@@ -100,7 +100,7 @@ class NestEmitter {
     if (!loop.overlaps() || loop.id != nest_.vector_loop) return;
     repeated_ = LLVMBuildTrunc(llvm_, LLVMBuildSub(llvm_, counter, at, ""),
                                llvm_.TypeOf(ElementType::kI32), "");
-    fresh_ = FreshLanes();
+    exprs_.SetFreshLanes(FreshLanes());
   }
 
   Value FreshLanes() const {
@@ -157,7 +157,7 @@ class NestEmitter {
       return;
     }
     if (!nest_.accumulators.empty()) EmitReduction(state);
-    exprs_.EmitStores(nest_.outer_stores, fresh_);
+    exprs_.EmitStores(nest_.outer_stores);
   }
 
   void EmitReduction(State& state) {
@@ -241,8 +241,8 @@ class NestEmitter {
       for (size_t k = 0; k < nest_.accumulators.size(); ++k)
         state[copy][k] = exprs_.Get(nest_.accumulators[k].next, copy, exprs_.lanes());
     }
-    if (LanesReduce() && repeated_ != nullptr) UndoRepeatedLanes(before, state);
-    exprs_.EmitStores(nest_.inner_stores, fresh_);
+    if (LanesReduce() && nest_.has_merge() && repeated_ != nullptr) UndoRepeatedLanes(before, state);
+    exprs_.EmitStores(nest_.inner_stores);
   }
 
   std::vector<Value> JoinLanes(const std::vector<Value>& values) {
@@ -253,6 +253,7 @@ class NestEmitter {
       for (Value& value : parts) value = llvm_.Window(value, first, count);
       return parts;
     };
+    if (nest_.merge_traits.is_running_sum) return part(0, 1);
     const int64_t half = lanes / 2;
     const std::vector<Value> low = part(0, half);
     const std::vector<Value> joined = JoinLanes(exprs_.EmitMerge(low, part(half, half)));
@@ -276,7 +277,6 @@ class NestEmitter {
   std::vector<Range> ranges_;
   State start_;
   Value repeated_ = nullptr;  // How many lanes of this step the one before has covered.
-  Value fresh_ = nullptr;     // The lanes that no earlier step has done, if some step repeats any.
 };
 
 }  // namespace

@@ -146,6 +146,14 @@ std::vector<NodeId> LoopNest::LiveNodes() const {
   return nodes;
 }
 
+int64_t CoefficientOf(const ir::ExprBuilder& exprs, NodeId index, const Loop& loop) {
+  for (const auto& [atom, coefficient] : exprs.affine(index).terms) {
+    const ir::Node& node = exprs.node(atom);
+    if (node.primitive == Primitive::kLoop && node.payload == loop.id) return coefficient;
+  }
+  return 0;
+}
+
 LoopNest Rebuild(const LoopNest& nest, const LoopSubstitution& substitution,
                  std::span<const BufferMove> moves) {
   LoopNest copy = {.loops = nest.loops,

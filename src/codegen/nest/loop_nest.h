@@ -76,6 +76,8 @@ struct Accumulator {
 // What holds for the merge of a nest's accumulators.
 struct MergeTraits {
   bool commutes = false;  // Runs may interleave, as lanes do.
+  bool ascends = false;   // Each run must still meet its terms in their order.
+  bool is_running_sum = false;  // Then there is no merge, and lanes share one run.
   bool rounds = false;    // Its error grows with the length of a run, so runs are kept short.
 };
 
@@ -112,6 +114,9 @@ struct LoopNest {
   // The nodes that the stores depend on, in ascending order.
   std::vector<ir::NodeId> LiveNodes() const;
 };
+
+// By how much an index grows with the loop's counter, as far as that is one of its terms.
+int64_t CoefficientOf(const ir::ExprBuilder& exprs, ir::NodeId index, const Loop& loop);
 
 // Gives the index, built in `target`, that takes the place of a loop's counter.
 using LoopSubstitution = std::function<ir::Index(ir::ExprBuilder& target, int loop)>;

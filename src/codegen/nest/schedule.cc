@@ -119,7 +119,9 @@ void CutIntoChunks(LoopNest& nest, bool may_cut_reduction) {
                   return loop.kind != Loop::Kind::kParallel;
                 }));
   const double to_share = std::min<double>(ChunksToShare(total), Steps(independent));
-  Cut(outer, std::max(total / cost::kChunk, to_share) / static_cast<double>(Pieces(inner)));
+  const bool is_enough = Steps(independent) > 1 && total / Steps(independent) < cost::kLongestChunk;
+  Cut(is_enough ? independent : outer,
+      std::max(total / cost::kChunk, to_share) / static_cast<double>(Pieces(inner)));
 }
 
 // Where each accumulator's partial results go: one for each outer iteration, `layers` times over.

@@ -26,14 +26,6 @@ constexpr int64_t kLongestPeriod = 8;
 // Keeps the arithmetic on indexes far from overflow.
 constexpr int64_t kLargestIndex = int64_t{1} << 56;
 
-int64_t CoefficientOf(const ir::ExprBuilder& exprs, NodeId index, const Loop& loop) {
-  for (const auto& [atom, coefficient] : exprs.affine(index).terms) {
-    const ir::Node& node = exprs.node(atom);
-    if (node.primitive == Primitive::kLoop && node.payload == loop.id) return coefficient;
-  }
-  return 0;
-}
-
 // The iterations at which a test of an index begins to hold, or ceases to.
 void AddSeams(const ir::ExprBuilder& exprs, const ir::Node& test, const Loop& loop,
               std::set<int64_t>& seams) {

@@ -23,7 +23,9 @@ constexpr int kShortBody = 16;
 // Such a row is in the cache, and how such a body lies across lines of code decides its speed.
 constexpr int kTinyBody = 8;
 constexpr int64_t kLongestRow = 1024;
-constexpr int kLongestChainedBody = 96;
+constexpr int kLongestChainedBody = 160;
+// Chains that follow each other in one body are too far apart to overlap much.
+constexpr int kMostChains = 6;
 constexpr double kAccumulatorsInFlight = 8;
 constexpr int64_t kMaxCopies = 8;
 constexpr double kWorthTiling = 2048;
@@ -63,7 +65,11 @@ class CostModel {
     Choice best = {.cost = Cost(-1, 1)};
     for (int loop = 0; loop < std::ssize(nest_.loops); ++loop) {
       const Loop::Kind kind = nest_.loops[loop].kind;
-      if (kind == Loop::Kind::kOrdered || (loop >= outer_ && !nest_.merge_traits.commutes))
+      const MergeTraits& merge = nest_.merge_traits;
+      if (kind == Loop::Kind::kOrdered || (loop >= outer_ && !merge.commutes && !merge.is_running_sum))
+        continue;
+      // The vector loop goes innermost.
+      if (merge.ascends && loop >= outer_ && loop + 1 < std::ssize(nest_.loops))
         continue;
       if (nest_.loops[loop].extent == 1) continue;
       // So short a loop costs more than its body, and one wide step does away with it.
@@ -71,8 +77,9 @@ class CostModel {
       const bool is_short = extent == 2 * register_lanes_ || extent == 4 * register_lanes_ ||
                             (is_mostly_loop_ && extent % (kMaxInterleave * register_lanes_) == 0 &&
                              extent <= kLongestRow);
+      const bool shares_run = merge.is_running_sum && loop >= outer_;
       const int interleave =
-          has_short_body() && (is_short || !nest_.accumulators.empty()) ? kMaxInterleave : 1;
+          has_short_body() && !shares_run && (is_short || !nest_.accumulators.empty()) ? kMaxInterleave : 1;
       for (int registers = 1; registers <= interleave; registers *= 2) {
         const int64_t lanes = std::min(register_lanes_ * registers, extent);
         if (registers > 1 && lanes < register_lanes_ * registers) break;
@@ -100,14 +107,14 @@ class CostModel {
           (!nest_.accumulators.empty() && !IsInner(id))) {
         continue;
       }
-      if (primitive >= Primitive::kCall) return 1;
+      if (primitive == Primitive::kCall || primitive == Primitive::kRunningSum) return 1;
       nest_.exprs->ForEachInput(
           id, [&](NodeId input) { depths[id] = std::max(depths[id], depths[input]); });
       longest = std::max(longest, ++depths[id]);
       ++operations;
     }
     const bool is_chain =
-        longest > kShortBody && operations <= std::min(2 * longest, kLongestChainedBody);
+        longest > kShortBody && operations <= std::min(kMostChains * longest, kLongestChainedBody);
     return is_chain && choice.lanes == register_lanes_ &&
                    nest_.loops[choice.loop].extent >= 4 * kMaxInterleave * choice.lanes &&
                    choice.cost * cost::kInstruction > cost::kChunk
@@ -184,6 +191,8 @@ class CostModel {
                RefetchCost(node.payload, node.inputs[0], loop, lanes);
       case Primitive::kCall:
         return cost::kInstructionsPerCall * registers;
+      case Primitive::kRunningSum:
+        return loop >= outer_ ? 1 + std::log2(lanes) : registers / 2;
       case Primitive::kQuotient:
       case Primitive::kModulo:
       case Primitive::kDivide:
@@ -277,6 +286,10 @@ void Vectorize(LoopNest& nest, const Target& target) {
   if (choice.loop >= 0) {
     nest.vector_loop = nest.loops[choice.loop].id;
     nest.loops[choice.loop].step = choice.lanes * model.ChainsInFlight(choice);
+    // Lanes that a last step repeats would store a later sum.
+    if (nest.merge_traits.is_running_sum && choice.loop >= nest.outer_loops()) {
+      for (Store& store : nest.inner_stores) store.in_place = true;
+    }
   }
 
   const bool may_repeat =

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/arithmetic.h"
 #include "base/cost_model.h"
 #include "compile/emit/duration.h"
 
@@ -23,24 +22,15 @@ uint32_t Passing::Add(std::span<const Task> tasks) {
 
   Extents own;
   for (const Task& task : tasks) {
-    for (size_t i = 0; i < task.touches.size(); ++i) {
-      const Touch& touch = task.touches[i];
-      const runtime::Slot start = memory_.SlotOf(touch);
-      if (start.space != runtime::Slot::Space::kArena &&
-          start.space != runtime::Slot::Space::kOutput)
-        continue;
-      const int64_t bytes = task.nest != nullptr ? task.nest->buffers[i].bytes()
-                                                 : flow_.tensors[touch.tensor].bytes - touch.offset;
-      own.push_back({start, SaturatingAdd(start.offset, bytes), touch.writes});
+    for (const Extent& extent : ExtentsOf(task, flow_, memory_)) {
+      const runtime::Slot::Space space = extent.start.space;
+      if (space == runtime::Slot::Space::kArena || space == runtime::Slot::Space::kOutput)
+        own.push_back(extent);
     }
   }
-  const auto collide = [](const Extent& a, const Extent& b) {
-    return (a.is_written || b.is_written) && a.start.space == b.start.space &&
-           a.start.index == b.start.index && a.start.offset < b.end && b.start.offset < a.end;
-  };
   uint32_t may_pass = 0;
   for (size_t i = 0; i < earlier_.size(); ++i) {
-    if (std::ranges::find_first_of(own, earlier_[i], collide) == own.end()) may_pass |= 1U << i;
+    if (std::ranges::find_first_of(own, earlier_[i], &Extent::CollidesWith) == own.end()) may_pass |= 1U << i;
   }
   if (earlier_.size() == runtime::kStepsInWindow) earlier_.pop_back();
   earlier_.push_front(std::move(own));

@@ -5,9 +5,8 @@
 #include <cstdint>
 #include <deque>
 #include <span>
-#include <vector>
 
-#include "compile/memory/memory_plan.h"
+#include "compile/emit/extents.h"
 
 namespace keel::compile {
 
@@ -21,13 +20,6 @@ class Passing {
   void Fence() { earlier_.clear(); }
 
  private:
-  struct Extent {
-    runtime::Slot start;
-    int64_t end = 0;
-    bool is_written = false;
-  };
-  using Extents = std::vector<Extent>;
-
   const Flow& flow_;
   const MemoryPlan& memory_;
   std::deque<Extents> earlier_;  // The latest first.

@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "compile/emit/passing.h"
 #include "compile/emit/small_loops.h"
+#include "compile/emit/row_chains.h"
 
 namespace keel::compile {
 namespace {
@@ -50,9 +51,11 @@ class StepWriter {
   void Write(std::span<const Task> tasks) {
     passing_.Fence();
     while (!tasks.empty()) {
-      const size_t count = tasks.size() > 1 && tasks[1].is_epilogue ? 2 : 1;
+      Nests nests = ChainByRows(tasks, flow_, memory_);
+      if (tasks.size() > 1 && tasks[1].is_epilogue) nests = {nullptr, tasks[1].nest};
+      const size_t count = std::max<size_t>(nests.size(), 1);
       const int32_t first = next();
-      count == 1 ? Write(tasks[0]) : WriteWithEpilogue(tasks[0], tasks[1]);
+      count == 1 ? Write(tasks[0]) : WriteTogether(tasks.first(count), nests);
       if (next() > first) steps_.back().may_pass = passing_.Add(tasks.first(count));
       tasks = tasks.subspan(count);
     }
@@ -74,13 +77,18 @@ class StepWriter {
     return slots;
   }
 
-  void WriteWithEpilogue(const Task& routine, const Task& epilogue) {
-    std::vector<runtime::Slot> slots = SlotsOf(routine);
-    auto kernel = std::make_shared<KernelWithEpilogue>(routine.routine, slots.size(),
-                                                       generator_.Add(epilogue.nest));
-    std::ranges::copy(SlotsOf(epilogue), std::back_inserter(slots));
-    steps_.push_back({runtime::KernelStep{std::move(kernel), std::move(slots)},
-                      Cat(routine.name, "+", epilogue.name), routine.location});
+  // The tasks have equally many chunks. `nests` take the place of theirs.
+  void WriteTogether(std::span<const Task> tasks, const Nests& nests) {
+    runtime::KernelStep step = {nests[0] ? generator_.Add(nests[0]) : tasks[0].routine,
+                                SlotsOf(tasks[0])};
+    std::string name = tasks[0].name;
+    for (size_t i = 1; i < tasks.size(); ++i) {
+      step.kernel = std::make_shared<KernelWithEpilogue>(step.kernel, step.buffers.size(),
+                                                         generator_.Add(nests[i]));
+      std::ranges::copy(SlotsOf(tasks[i]), std::back_inserter(step.buffers));
+      name += Cat("+", tasks[i].name);
+    }
+    steps_.push_back({std::move(step), std::move(name), tasks[0].location});
   }
 
   void Write(const Task& task) {

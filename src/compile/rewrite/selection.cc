@@ -175,4 +175,13 @@ ir::Elements CombineArg(ir::OpKind kind, ir::ElementType type, const ir::Element
   return {Select(wins, a[0], b[0]), Select(wins, a[1], b[1])};
 }
 
+ir::Elements CombineLaterArg(ir::OpKind kind, ir::ElementType type, const ir::Elements& best,
+                             const ir::Elements& later) {
+  const Expr x = Decode(best[0], type).value;
+  const Expr y = Decode(later[0], type).value;
+  Expr stays = kind == kMaximum ? y <= x : x <= y;
+  if (IsFloat(type)) stays = stays | IsNan(x);
+  return {Select(stays, best[0], later[0]), Select(stays, best[1], later[1])};
+}
+
 }  // namespace keel::compile

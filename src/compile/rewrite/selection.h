@@ -20,5 +20,8 @@ std::optional<ir::OpKind> ArgCombiner(const ir::Block& combiner);
 // commutative.
 ir::Elements CombineArg(ir::OpKind kind, ir::ElementType type, const ir::Elements& a,
                         const ir::Elements& b);
+// The same in fewer steps, where the index of `later` is not below that of `best`.
+ir::Elements CombineLaterArg(ir::OpKind kind, ir::ElementType type, const ir::Elements& best,
+                             const ir::Elements& later);
 
 }  // namespace keel::compile

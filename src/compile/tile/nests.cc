@@ -6,6 +6,8 @@
 #include "codegen/nest/in_place.h"
 #include "compile/tile/reduction_nests.h"
 #include "ir/slicing.h"
+#include "base/cores.h"
+#include "base/cost_model.h"
 
 namespace keel::compile {
 namespace {
@@ -69,6 +71,23 @@ void BuildDynamicUpdateSlice(NestBuilder& nest, const Op& op) {
   nest.Store(op.result(), position, element);
 }
 
+// Rows that are updated whole collide only column by column, so each core can have a band of them.
+int64_t BandsOf(const Op& op, const ir::Slicing& slicing) {
+  constexpr int64_t kLeastBandBytes = 128;  // Cores fetch cache lines in pairs.
+  const ir::Type& slices = slicing.slices->type;
+  if (slicing.window_dims.empty() || slicing.window_dims.back() != slices.rank() - 1 ||
+      slicing.BatchDims().empty() || slices.bytes() <= cost::kCacheBytes ||
+      ir::Contains(op.Get(ir::attr::kScatterDimsToOperandDims), op.type().rank() - 1) ||
+      ir::Contains(op.Get(ir::attr::kInsertedWindowDims), op.type().rank() - 1) ||
+      !slicing.indices_batching.empty()) {
+    return 1;
+  }
+  const int64_t row_bytes = slices.dims.back() * ByteWidth(slices.element);
+  int64_t bands = std::clamp<int64_t>(row_bytes / kLeastBandBytes, 1, PlannedCores());
+  while (bands > 1 && row_bytes % (bands * kLeastBandBytes) != 0) --bands;
+  return bands;
+}
+
 // Slices that may collide are applied one after the other, in the order of their indices.
 void BuildScatter(NestBuilder& nest, const Op& op) {
   const ir::Slicing slicing(op);
@@ -76,6 +95,8 @@ void BuildScatter(NestBuilder& nest, const Op& op) {
   const Ints batch = slicing.BatchDims();
   const Ints indices_batch = slicing.IndicesBatchDims();
   Position position(dims.size());
+  const int64_t bands = BandsOf(op, slicing);
+  const ir::Index band = nest.Loop(bands, Kind::kParallel);
   bool may_collide = false;
   for (const Kind kind : {Kind::kParallel, Kind::kOrdered}) {
     for (size_t i = 0; i < batch.size(); ++i) {
@@ -85,8 +106,11 @@ void BuildScatter(NestBuilder& nest, const Op& op) {
       may_collide = may_collide || (kind == Kind::kOrdered && dims[batch[i]] > 1);
     }
   }
-  for (const int64_t d : slicing.window_dims)
-    position[d] = nest.Loop(dims[d], may_collide ? Kind::kWindow : Kind::kParallel);
+  for (const int64_t d : slicing.window_dims) {
+    const int64_t width = d == slicing.window_dims.back() ? dims[d] / bands : dims[d];
+    position[d] = nest.Loop(width, may_collide ? Kind::kWindow : Kind::kParallel);
+    if (width < dims[d]) position[d] = position[d] + (band * width);
+  }
 
   Expr fits;
   const ir::Index offset = nest.OffsetOf(op.result(), slicing.Locate(nest, position, &fits));

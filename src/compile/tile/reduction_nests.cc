@@ -6,6 +6,7 @@
 #include "compile/rewrite/combiner.h"
 #include "compile/rewrite/selection.h"
 #include "ir/contraction_dims.h"
+#include <bit>
 
 namespace keel::compile {
 namespace {
@@ -48,6 +49,21 @@ Elements ReduceInOrder(NestBuilder& nest, const ir::Block& region, const Element
   return total;
 }
 
+// Whether the indexes of an argmax ascend from its initial one.
+bool CountsPositions(const Op& op) {
+  if (op.kind != OpKind::kReduce || op.Get(ir::attr::kDimensions).size() != 1 ||
+      !IsResultOf(op.operands[1], OpKind::kIota)) {
+    return false;
+  }
+  const int64_t dim = op.Get(ir::attr::kDimensions)[0];
+  const ir::Type& indexes = op.operand_type(1);
+  const ir::Literal* initial = AsConstant(op.operands[3]);
+  return op.operands[1]->op->Get(ir::attr::kIotaDimension) == dim && initial != nullptr &&
+         *initial == ir::Literal::Of(indexes.WithDims({}), 0) &&
+         static_cast<int>(std::bit_width(static_cast<uint64_t>(indexes.dims[dim]))) <
+             BitWidth(indexes.element);
+}
+
 // Joins the inputs' elements at `source` over the reduction loops, and the initial values once.
 Elements Reduce(NestBuilder& nest, const Op& op, const Position& source, int64_t length) {
   const ir::Block& region = op.regions[0];
@@ -67,7 +83,11 @@ Elements Reduce(NestBuilder& nest, const Op& op, const Position& source, int64_t
     combine = [&, kind](const Elements& a, const Elements& b) {
       return CombineArg(*kind, op.type().element, a, b);
     };
-    return nest.Accumulate(initial, step, combine, {.commutes = true});
+    if (!CountsPositions(op)) return nest.Accumulate(initial, step, combine, {.commutes = true});
+    const auto later = [&](const Elements& best) {
+      return CombineLaterArg(*kind, op.type().element, best, inputs);
+    };
+    return nest.Accumulate(initial, later, combine, {.commutes = true, .ascends = true});
   }
   const std::optional<OpKind> kind = SimpleCombiner(region);
   const std::optional<ir::Literal> identity =
@@ -144,6 +164,18 @@ Elements BuildDot(NestBuilder& nest, const Op& op, const Position& position) {
 
 // Writes the results of a cumulative op at the position at hand.
 using Store = std::function<void(const Elements&)>;
+
+void AddUp(NestBuilder& nest, ir::Expr initial, ir::Expr term, const Store& store) {
+  const auto step = [&](const Elements& running) {
+    const auto sum = [&](int64_t of_all_lanes) {
+      return Elements{nest.builder().Make(ir::Primitive::kRunningSum, term.type(), running[0].value,
+                                          term, {}, of_all_lanes)};
+    };
+    store(sum(0));
+    return sum(1);
+  };
+  nest.Accumulate({initial}, step, {}, {.ascends = true, .is_running_sum = true});
+}
 
 // Sums and products of f32 and complex64 run in twice the precision.
 void AccumulateWide(NestBuilder& nest, OpKind kind, ElementType type, const Element& initial,
@@ -237,7 +269,15 @@ void BuildCumulative(NestBuilder& nest, const Op& op) {
 
   const ir::Block& region = op.regions[0];
   const ElementType type = op.type().element;
-  if (const auto kind = SimpleCombiner(region); kind && IsInexactSumOrProduct(*kind, type)) {
+  const std::optional<OpKind> kind = SimpleCombiner(region);
+  if (kind == OpKind::kAdd && IsInteger(type) && BitWidth(type) >= 8)
+    return AddUp(nest, initial[0].value, inputs[0].value, store);
+  if (kind == OpKind::kAdd && type == ElementType::kF32) {
+    return AddUp(nest, Convert(initial[0].value, ElementType::kF64),
+                 Convert(inputs[0].value, ElementType::kF64),
+                 [&](const Elements& sum) { store({Convert(sum[0].value, type)}); });
+  }
+  if (kind && IsInexactSumOrProduct(*kind, type)) {
     if (PartType(type) == ElementType::kF32)
       return AccumulateWide(nest, *kind, type, initial[0], inputs[0], store);
     if (kind == OpKind::kAdd) return SumWithCompensation(nest, initial[0], inputs[0], store);

@@ -50,6 +50,7 @@ class Tiles {
       : s_(shape),
         grid_(grid),
         is_thin_(is_thin),
+        is_in_place_(!is_thin && IsSmallAndPlain(shape)),
         terms_per_call_(is_thin ? TermsPerPoll(grid) : kTermsPerRun),
         left_{nullptr, s_.lhs.row_stride, s_.lhs.column_stride, AsNarrow(s_.narrow_lhs)},
         right_{nullptr, s_.rhs.row_stride, s_.rhs.column_stride, AsNarrow(s_.narrow_rhs),
@@ -58,6 +59,9 @@ class Tiles {
   void operator()(const KernelCall& call, int64_t chunk) const {
     const Tile tile = grid_[chunk];
     T* out = grid_.Target<T>(call, tile, s_.wanted ? 3 : 2);
+    if constexpr (std::is_floating_point_v<T>) {
+      if (is_in_place_) return MultiplyInPlace(call, tile, out);
+    }
     for (int64_t batch = tile.batch.begin; batch < tile.batch.end; ++batch) {
       T* corner = out + (((batch * s_.m) + tile.rows.begin) * s_.n) + tile.columns.begin;
       LongSum sums(reinterpret_cast<RealOf<T>*>(call.scratch + kProductScratchBytes),
@@ -78,6 +82,29 @@ class Tiles {
   }
 
  private:
+  static bool IsSmallAndPlain(const MatmulShape& s) {
+    constexpr int64_t kLargestSide = 32;
+    return std::max({s.m, s.n, s.k}) <= kLargestSide && s.lhs.column_stride == 1 &&
+           s.rhs.column_stride == 1 && s.n % simd::ActiveFloatKernels<RealOf<T>>().lanes == 0 &&
+           !s.narrow_lhs && !s.narrow_rhs && !s.is_packed && !s.wanted;
+  }
+
+  // Planning blocks would take as long as such a product.
+  void MultiplyInPlace(const KernelCall& call, const Tile& tile, T* out) const {
+    const auto& kernels = simd::ActiveFloatKernels<T>();
+    const T* left = Buffer<T>(call, 0) + (tile.rows.begin * s_.lhs.row_stride);
+    const T* right = Buffer<T>(call, 1) + tile.columns.begin;
+    out += (tile.rows.begin * s_.n) + tile.columns.begin;
+    simd::Upcoming none;
+    for (int64_t batch = tile.batch.begin; batch < tile.batch.end; ++batch) {
+      kernels.multiply_panels(
+          {tile.rows.size(), tile.columns.size(), s_.k, left + BatchOffset(s_.batch, s_.lhs, batch),
+           s_.lhs.row_stride, 0,
+           {right + BatchOffset(s_.batch, s_.rhs, batch), s_.rhs.row_stride, kernels.panel_columns},
+           out + (batch * s_.m * s_.n), s_.n, false, &none});
+    }
+  }
+
   static int64_t TermsPerPoll(const TileGrid& grid) {
     const int64_t terms = CeilDiv(kMultipliesPerPoll, grid.rows.step * grid.columns.step);
     return std::min(kTermsPerRun, RoundUp(terms, kMinTermsPerPoll));
@@ -115,6 +142,7 @@ class Tiles {
   MatmulShape s_;
   TileGrid grid_;
   bool is_thin_;
+  bool is_in_place_;
   int64_t terms_per_call_;
   Operand left_;
   Operand right_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plugin/pjrt/shapes.h"
+#include "runtime/launch/waiting.h"
 
 namespace keel::plugin {
 
@@ -55,6 +56,16 @@ absl::Status EngineBuffer::DropReference() {
   KEEL_ASSIGN(const bool was_last_use, buffer_->DropExternalReference());
   if (was_last_use) delete this;
   return absl::OkStatus();
+}
+
+EventOrSuccess EngineBuffer::ReadyEvent() {
+  runtime::NoteWaiting();
+  return buffer_->ReadyEvent();
+}
+
+bool EngineBuffer::OffersView() {
+  runtime::NoteWaiting();
+  return buffer_->OffersView();
 }
 
 ir::IntSpan EngineBuffer::dims() const {

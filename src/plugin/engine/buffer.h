@@ -34,7 +34,7 @@ class EngineBuffer final : public PJRT_Buffer {
   void Destroy() override;
   void Delete() override { buffer_->Delete(); }
   bool IsDeleted() const override { return buffer_->deleted(); }
-  EventOrSuccess ReadyEvent() override { return buffer_->ReadyEvent(); }
+  EventOrSuccess ReadyEvent() override;
 
   ir::ElementType element() const override { return buffer_->type().element; }
   ir::IntSpan dims() const override;
@@ -47,7 +47,7 @@ class EngineBuffer final : public PJRT_Buffer {
   absl::StatusOr<EventOrSuccess> CopyBytesToHost(int64_t offset, int64_t bytes,
                                                  void* target) override;
 
-  bool OffersView() override { return buffer_->OffersView(); }
+  bool OffersView() override;
   absl::StatusOr<void*> Address() const override { return buffer_->Address(); }
   absl::Status AddReference() override { return buffer_->AddExternalReference(); }
   absl::Status DropReference() override;

@@ -15,6 +15,7 @@
 #include "runtime/launch/launch.h"
 #include "runtime/launch/outputs.h"
 #include "runtime/launch/prepare.h"
+#include "runtime/launch/waiting.h"
 
 namespace keel::runtime {
 namespace {
@@ -37,6 +38,8 @@ class Call {
   absl::Status Commit(Preparation& prepared, std::unique_lock<std::mutex>& lock);
 
   bool RunsOnCaller(Preparation& prepared) const;
+  bool IsSmall() const;
+  bool IsWorthWatching() const;
   absl::Status Refusal(const Allocator::Shortage& shortage) const;
   std::vector<int> HostCallDevices() const;
 
@@ -76,6 +79,7 @@ absl::StatusOr<LaunchResult> Call::Run() {
     if (conversation_) conversation_->Fail(status);
     return status;
   }
+  NoteLaunch(IsWorthWatching() ? executable_.get() : nullptr);
   return std::move(result_);
 }
 
@@ -181,7 +185,7 @@ absl::Status Call::Commit(Preparation& prepared, std::unique_lock<std::mutex>& l
   lock.unlock();
   donated.clear();
   if (on_caller) {
-    launch->RunOnCaller();
+    launch->RunOnCaller(IsSmall() ? Driver::kCaller : Driver::kWaitingCaller);
     if (launch->done().succeeded()) return absl::OkStatus();
     for (const auto& output : result_.outputs) output->Fail(launch);
   } else {
@@ -197,10 +201,20 @@ absl::Status Call::Commit(Preparation& prepared, std::unique_lock<std::mutex>& l
 }
 
 bool Call::RunsOnCaller(Preparation& prepared) const {
-  const int64_t each = executable_->plan().nanoseconds.value_or(kSaturated);
-  return SaturatingMul(each, std::ssize(arguments_)) <= cost::kMostOnCaller && !gang_ &&
+  return (IsSmall() || (IsWorthWatching() && AwaitedLastLaunchOf(executable_.get()))) && !gang_ &&
          !conversation_ && !executable_->calls_host() && prepared.dependencies().empty() &&
          faults_.empty();
+}
+
+bool Call::IsSmall() const {
+  const int64_t each = executable_->plan().nanoseconds.value_or(kSaturated);
+  return SaturatingMul(each, std::ssize(arguments_)) <= cost::kMostOnCaller;
+}
+
+// A caller would run several devices one after the other, and no deadline reaches it.
+bool Call::IsWorthWatching() const {
+  return !IsSmall() && arguments_.size() == 1 && !engine_.settings().execution_timeout &&
+         executable_->plan().nanoseconds.value_or(kSaturated) <= cost::kMostOnWaitingCaller;
 }
 
 absl::Status Call::Refusal(const Allocator::Shortage& shortage) const {

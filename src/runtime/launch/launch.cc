@@ -89,9 +89,12 @@ absl::Status Launch::Admit(const Admission& admission) {
   return absl::OkStatus();
 }
 
-void Launch::RunOnCaller() {
+void Launch::RunOnCaller(Driver driver) {
   const lifecycle::DefaultFloatMode float_mode;
-  on_caller_ = started_ = true;
+  std::optional<Pool::Guest> guest;
+  if (driver == Driver::kWaitingCaller) guest.emplace(engine_.pool());
+  driver_ = driver;
+  started_ = true;
   unstopped_.store(std::ssize(members_), std::memory_order_relaxed);
   for (Member& member : members_) Schedule(member);
   while (Runnable* task = caller_tasks_.Pop()) task->Run();
@@ -137,7 +140,7 @@ void Launch::Start() {
 }
 
 void Launch::Schedule(Member& member) {
-  on_caller_ ? caller_tasks_.Push(member) : engine_.pool().Submit(member);
+  IsCaller(driver_) ? caller_tasks_.Push(member) : engine_.pool().Submit(member);
 }
 
 void Launch::Cancel(const absl::Status& why) {
@@ -321,7 +324,7 @@ Launch::Next Launch::LeadExchange(Member& member, Driver driver) {
     if (peer != index) Schedule(members_[peer]);
   }
   // A long exchange in a loop must not keep a thread from others either.
-  if (driver == Driver::kCaller || crosses ||
+  if (IsCaller(driver) || crosses ||
       (driver == Driver::kWorker && !engine_.pool().has_waiting_tasks())) {
     return Next::kGoOn;
   }
@@ -444,7 +447,7 @@ void Launch::End() {
   faults_ = {};
   executable_.reset();
   done().Set(context_.failure.status());
-  if (!on_caller_) engine_.queue().Remove(*this);
+  if (!IsCaller(driver_)) engine_.queue().Remove(*this);
 }
 
 }  // namespace keel::runtime

@@ -49,8 +49,8 @@ class Launch final : public Producer, public std::enable_shared_from_this<Launch
   // Takes the memory, unless the launch has already failed. Then the caller does one of the two
   // things below, having put the launch in the engine's queue for the second.
   absl::Status Admit(const Admission& admission);
-  // For a launch that is small and depends on nothing. It has ended on return.
-  void RunOnCaller();
+  // For a launch that is short and depends on nothing. It has ended on return.
+  void RunOnCaller(Driver driver);
   // Lets the devices that were admitted go once their dependencies are ready.
   void Release(const Admission& admission);
 
@@ -77,7 +77,7 @@ class Launch final : public Producer, public std::enable_shared_from_this<Launch
  private:
   struct Member final : Runnable {
     void Run() override {
-      launch->Drive(*this, launch->on_caller_ ? Driver::kCaller : Driver::kWorker);
+      launch->Drive(*this, launch->driver_);
     }
 
     Launch* launch = nullptr;  // Null until admitted.
@@ -133,7 +133,7 @@ class Launch final : public Producer, public std::enable_shared_from_this<Launch
   std::atomic<Clock::time_point> give_up_at_ = kNever;
   std::atomic<bool> ends_soon_ = false;
   std::atomic<bool> warned_of_effects_ = false;
-  bool on_caller_ = false;
+  Driver driver_ = Driver::kWorker;
   RunQueue caller_tasks_;
   Ending ending_;
 

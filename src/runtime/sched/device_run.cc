@@ -37,7 +37,7 @@ std::byte* ThreadScratch(int64_t bytes) {
 Pool::Helpers HelpersFor(const Instruction& instruction, Driver driver) {
   const bool is_long = instruction.kernel != nullptr &&
                        instruction.kernel->traits().nanoseconds >= cost::kWorthWaking;
-  return driver == Driver::kWorker || is_long ? Pool::Helpers::kWakeThem
+  return driver == Driver::kWorker || driver == Driver::kWaitingCaller || is_long ? Pool::Helpers::kWakeThem
                                               : Pool::Helpers::kThoseAwake;
 }
 
@@ -55,7 +55,7 @@ class DeviceRun::Turn {
   bool IsOver() {
     if (steps_to_look_ > 0) return false;
     steps_to_look_ = kSmallStepsPerLook;
-    if (driver_ == Driver::kCaller) return false;
+    if (IsCaller(driver_)) return false;
     if (driver_ == Driver::kWorker && !pool_.has_waiting_tasks()) return false;
     const Clock::time_point now = Clock::now();
     if (end_ == kNever)

@@ -25,7 +25,10 @@ struct DeviceMemory {
   Allocation arena;
 };
 
-enum class Driver : uint8_t { kCaller, kWorker, kHostThread };
+// A waiting caller has enough work to take a worker's place.
+enum class Driver : uint8_t { kCaller, kWaitingCaller, kWorker, kHostThread };
+
+inline bool IsCaller(Driver driver) { return driver <= Driver::kWaitingCaller; }
 
 // What the devices of a launch share.
 struct RunContext {

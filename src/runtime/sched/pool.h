@@ -55,6 +55,18 @@ class Pool final : public Background, Runnable {
  public:
   enum class Helpers : uint8_t { kThoseAwake, kWakeThem };
 
+  // While it lives, a thread from outside counts as a running task, so workers stay near.
+  class Guest {
+   public:
+    explicit Guest(Pool& pool) : pool_(pool) { ++pool_.running_tasks_; }
+    ~Guest() { --pool_.running_tasks_; }
+    Guest(const Guest&) = delete;
+    Guest& operator=(const Guest&) = delete;
+
+   private:
+    Pool& pool_;
+  };
+
   Pool() = default;
   ~Pool() { Stop(); }
 
