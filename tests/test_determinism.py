@@ -39,6 +39,7 @@ def programs():
     yield jnp.matmul, normal(301, 515), normal(515, 303)
     yield jax.grad(convolution, (0, 1)), normal(9, 8, 31, 31), normal(16, 8, 3, 3)
     yield lambda i, x: jnp.zeros(97).at[i].add(x), rng.integers(0, 97, 300_000), normal(300_000)
+    yield lambda i, x: jnp.zeros((97, 256)).at[i].add(x), rng.integers(0, 97, 999), normal(999, 256)
     yield attention, normal(1, 515, 2, 64)
     yield jnp.fft.rfft, normal(65, 2048)
     yield pendulum, normal(3)

@@ -48,6 +48,21 @@ def test_an_epilogue_sees_finished_tiles_and_spares_the_operands(name, rows, wid
     compile_and_check(layer, whole(rows, width), whole(width, width), donate_argnums=0)
 
 
+@pytest.mark.parametrize("padding", ["SAME", "VALID", ((3, 0), (0, 2))], ids=str)
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_first_layer_of_three_channels_and_its_gradients(stride, padding):
+    def layer(x, w):
+        layout = ("NHWC", "HWIO", "NHWC")
+        y, back = jax.vjp(
+            lambda x, w: lax.conv_general_dilated(x, w, (stride,) * 2, padding, None, None, layout),
+            x,
+            w,
+        )
+        return y, back(jnp.sign(y))
+
+    compile_and_check(layer, whole(2, 21, 18, 3), whole(5, 4, 3, 20))
+
+
 @pytest.mark.parametrize("groups", [1, 2, 48])
 def test_an_epilogue_of_a_convolution(groups):
     def layer(x, w, b):

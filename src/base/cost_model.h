@@ -79,7 +79,7 @@ inline constexpr int64_t kWorthWaking = 2 * kWakeWorker;
 // Handing a launch to a worker and waking the caller again is two wake-ups.
 inline constexpr int64_t kMostOnCaller = 5 * kWakeWorker;
 // A caller that waits at once runs its launch itself, for as long as a wake-up would be noticed.
-inline constexpr int64_t kMostOnWaitingCaller = 100 * kWakeWorker;
+inline constexpr int64_t kMostOnWaitingCaller = 40 * kWakeWorker;
 inline constexpr std::chrono::nanoseconds kAtOnce{2 * kWakeWorker};
 // Less is not worth handing to a thread that is awake.
 inline constexpr int64_t kChunk = 20'000;

@@ -241,7 +241,8 @@ class NestEmitter {
       for (size_t k = 0; k < nest_.accumulators.size(); ++k)
         state[copy][k] = exprs_.Get(nest_.accumulators[k].next, copy, exprs_.lanes());
     }
-    if (LanesReduce() && nest_.has_merge() && repeated_ != nullptr) UndoRepeatedLanes(before, state);
+    if (LanesReduce() && nest_.has_merge() && repeated_ != nullptr)
+      UndoRepeatedLanes(before, state);
     exprs_.EmitStores(nest_.inner_stores);
   }
 

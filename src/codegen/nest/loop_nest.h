@@ -75,10 +75,10 @@ struct Accumulator {
 
 // What holds for the merge of a nest's accumulators.
 struct MergeTraits {
-  bool commutes = false;  // Runs may interleave, as lanes do.
-  bool ascends = false;   // Each run must still meet its terms in their order.
+  bool commutes = false;        // Runs may interleave, as lanes do.
+  bool ascends = false;         // Each run must still meet its terms in their order.
   bool is_running_sum = false;  // Then there is no merge, and lanes share one run.
-  bool rounds = false;    // Its error grows with the length of a run, so runs are kept short.
+  bool rounds = false;          // Its error grows with the length of a run, so runs are kept short.
 };
 
 inline constexpr int kNoLoop = -1;

@@ -33,7 +33,8 @@ int64_t CountRows(const LoopNest& nest, const std::vector<bool>& marked) {
   };
   if (std::ranges::any_of(nest.loops, is_in_order)) return 1;
   int depth = static_cast<int>(
-      std::ranges::find_if(nest.loops, [](const Loop& loop) { return loop.kind != Loop::Kind::kParallel; }) -
+      std::ranges::find_if(nest.loops,
+                           [](const Loop& loop) { return loop.kind != Loop::Kind::kParallel; }) -
       nest.loops.begin());
   const auto limit = [&](int64_t buffer, NodeId index, int64_t parts) {
     if (marked[buffer])

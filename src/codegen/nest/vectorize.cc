@@ -66,11 +66,11 @@ class CostModel {
     for (int loop = 0; loop < std::ssize(nest_.loops); ++loop) {
       const Loop::Kind kind = nest_.loops[loop].kind;
       const MergeTraits& merge = nest_.merge_traits;
-      if (kind == Loop::Kind::kOrdered || (loop >= outer_ && !merge.commutes && !merge.is_running_sum))
+      if (kind == Loop::Kind::kOrdered ||
+          (loop >= outer_ && !merge.commutes && !merge.is_running_sum))
         continue;
       // The vector loop goes innermost.
-      if (merge.ascends && loop >= outer_ && loop + 1 < std::ssize(nest_.loops))
-        continue;
+      if (merge.ascends && loop >= outer_ && loop + 1 < std::ssize(nest_.loops)) continue;
       if (nest_.loops[loop].extent == 1) continue;
       // So short a loop costs more than its body, and one wide step does away with it.
       const int64_t extent = nest_.loops[loop].extent;
@@ -79,7 +79,9 @@ class CostModel {
                              extent <= kLongestRow);
       const bool shares_run = merge.is_running_sum && loop >= outer_;
       const int interleave =
-          has_short_body() && !shares_run && (is_short || !nest_.accumulators.empty()) ? kMaxInterleave : 1;
+          has_short_body() && !shares_run && (is_short || !nest_.accumulators.empty())
+              ? kMaxInterleave
+              : 1;
       for (int registers = 1; registers <= interleave; registers *= 2) {
         const int64_t lanes = std::min(register_lanes_ * registers, extent);
         if (registers > 1 && lanes < register_lanes_ * registers) break;

@@ -30,7 +30,8 @@ uint32_t Passing::Add(std::span<const Task> tasks) {
   }
   uint32_t may_pass = 0;
   for (size_t i = 0; i < earlier_.size(); ++i) {
-    if (std::ranges::find_first_of(own, earlier_[i], &Extent::CollidesWith) == own.end()) may_pass |= 1U << i;
+    if (std::ranges::find_first_of(own, earlier_[i], &Extent::CollidesWith) == own.end())
+      may_pass |= 1U << i;
   }
   if (earlier_.size() == runtime::kStepsInWindow) earlier_.pop_back();
   earlier_.push_front(std::move(own));

@@ -1,15 +1,15 @@
 #include "compile/emit/row_chains.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <optional>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "base/cost_model.h"
 #include "codegen/nest/rows.h"
 #include "compile/emit/extents.h"
-#include <bit>
-#include "base/arithmetic.h"
 
 namespace keel::compile {
 namespace {

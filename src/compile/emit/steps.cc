@@ -5,8 +5,8 @@
 
 #include "base/status.h"
 #include "compile/emit/passing.h"
-#include "compile/emit/small_loops.h"
 #include "compile/emit/row_chains.h"
+#include "compile/emit/small_loops.h"
 
 namespace keel::compile {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/cores.h"
+#include "base/cost_model.h"
 #include "base/status.h"
 #include "codegen/nest/in_place.h"
 #include "compile/tile/reduction_nests.h"
 #include "ir/slicing.h"
-#include "base/cores.h"
-#include "base/cost_model.h"
 
 namespace keel::compile {
 namespace {

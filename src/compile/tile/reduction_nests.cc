@@ -1,12 +1,12 @@
 #include "compile/tile/reduction_nests.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/arithmetic.h"
 #include "compile/rewrite/combiner.h"
 #include "compile/rewrite/selection.h"
 #include "ir/contraction_dims.h"
-#include <bit>
 
 namespace keel::compile {
 namespace {

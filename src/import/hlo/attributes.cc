@@ -5,8 +5,8 @@
 #include <span>
 
 #include "import/hlo/tensors.h"
-#include "import/tiles.h"
 #include "import/text/parser.h"
+#include "import/tiles.h"
 
 namespace keel::import::hlo {
 namespace {

@@ -74,8 +74,8 @@ void ParseStruct(Parser& parser, syntax::Dictionary& fields) {
     if (in.Peek() == '>') return;  // After a last comma.
     const std::string_view name = in.Word();
     in.Expect("=");
-    fields.push_back(
-        {name, in.Peek() == '[' ? parser.document.AddInts(ParseInts(parser)) : parser.document.AddInt(in.Int())});
+    fields.push_back({name, in.Peek() == '[' ? parser.document.AddInts(ParseInts(parser))
+                                             : parser.document.AddInt(in.Int())});
   });
 }
 

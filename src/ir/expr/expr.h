@@ -43,7 +43,7 @@ enum class Primitive : uint8_t {
   kBitcast,
   kSqrt, kFloor, kCeil, kRoundEven,
   // clang-format on
-  kCall,      // payload: a MathFunction.
+  kCall,       // payload: a MathFunction.
   kCallWhere,  // Input 2, except where input 1 holds, which is rare: there the function of input 0.
   // A running sum plus a term. With lanes along the sum, each lane adds the terms up to its own, or
   // with a payload all of them.

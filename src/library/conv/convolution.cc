@@ -164,7 +164,8 @@ class GroupTile {
   simd::Upcoming SourceOf(const TermBlock& block, Range columns) const {
     const T* first = right_ + (RowOfKernel(block.taps.begin, block) * stride_) + columns.begin;
     constexpr int64_t kBytes = sizeof(T);
-    return {reinterpret_cast<const char*>(first), stride_ * kBytes, block.size(), columns.size() * kBytes};
+    return {reinterpret_cast<const char*>(first), stride_ * kBytes, block.size(),
+            columns.size() * kBytes};
   }
 
   void ConvolveBlock(Range pixels, const TermBlock& block, bool accumulate, Range rest) {
@@ -179,9 +180,8 @@ class GroupTile {
       }
       simd::ActiveFloatKernels<Real>().multiply_indirect(
           {pixels.size(), columns[i].size() * kParts, block.taps.size(),
-           block.channels.size() * kParts, scratch_.inputs,
-           PanelsOfKernel(block, columns[i]), scratch_.outputs, columns[i].begin * kParts,
-           accumulate, &upcoming});
+           block.channels.size() * kParts, scratch_.inputs, PanelsOfKernel(block, columns[i]),
+           scratch_.outputs, columns[i].begin * kParts, accumulate, &upcoming});
     }
   }
 

@@ -130,7 +130,8 @@ template <typename T>
 void PixelClass::LocateInputs(const T* input, Range pixels, Range taps, const T** table) const {
   const WindowAxis axis = axes_.back();
   const int64_t size = shape_.input_size.back();
-  const int64_t stride = shape_.groups * (shape_.input_channels / shape_.joined_taps) * PartsOfElement(shape_);
+  const int64_t stride =
+      shape_.groups * (shape_.input_channels / shape_.joined_taps) * PartsOfElement(shape_);
   // A step longer than the line is taken only in the padding.
   const int64_t step = std::min(axis.stride, size) * stride;
   ForEachLine(taps, axis.taps.count, [&](int64_t tap_line, Range line_taps, int64_t taps_before) {

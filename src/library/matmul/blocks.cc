@@ -51,7 +51,7 @@ class Blocks {
   void Run() {
     // A left operand that is copied is so for each block of columns, so those should be wide.
     const int64_t depth = (copies_left_ ? kLeastBlockDepth : BlockDepth()) / kParts;
-    Cut terms = Cut::Evenly(p_.k, has_pairs_ ? 2 * depth : depth); 
+    Cut terms = Cut::Evenly(p_.k, has_pairs_ ? 2 * depth : depth);
     terms.step = RoundUp(terms.step, 16);
     const int64_t widest = BlockColumns<T>(Words(terms.step));
     const Cut columns = {p_.n, RoundUp(Cut::Evenly(p_.n, widest).step, panel_columns_)};
@@ -97,7 +97,8 @@ class Blocks {
 
   simd::Upcoming SourceOf(Range terms, Range columns) const {
     const Operand& b = p_.b;
-    if (columns.size() == 0 || b.panel_stride != 0 || p_.k * columns.size() < kLeastFetched) return {};
+    if (columns.size() == 0 || b.panel_stride != 0 || p_.k * columns.size() < kLeastFetched)
+      return {};
     const int64_t bytes = b.narrow ? KernelsOf(*b.narrow).bytes : sizeof(T);
     const char* first =
         b.data + (bytes * ((terms.begin * b.row_stride) + (columns.begin * b.column_stride)));
@@ -235,15 +236,16 @@ class Blocks {
       if (wanted.size() == 0) continue;
       if (right.data == nullptr) right = Right(terms, columns);
       const Rows left = Left(rows, terms);
-      const Range words =
-          WithoutZeros({0, Words(terms.size())}, left, rows.size(), right, columns.size(), is_finite);
+      const Range words = WithoutZeros({0, Words(terms.size())}, left, rows.size(), right,
+                                       columns.size(), is_finite);
       if (words.size() == 0 && accumulate) continue;
       simd::Panels<const Word> part = right;
       part.data += ((wanted.begin - columns.begin) / panel_columns_ * right.panel_stride) +
                    (words.begin * right.row_stride);
       Kernel()({rows.size(), wanted.size() * kParts, words.size(), left.data + words.begin,
-                left.stride, copies_left_ ? 0 : p_.m - rows.end, part, reinterpret_cast<Word*>(sums + wanted.begin),
-                p_.c_row_stride * kParts, accumulate, &upcoming});
+                left.stride, copies_left_ ? 0 : p_.m - rows.end, part,
+                reinterpret_cast<Word*>(sums + wanted.begin), p_.c_row_stride * kParts, accumulate,
+                &upcoming});
     }
   }
 

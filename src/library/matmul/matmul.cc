@@ -98,10 +98,17 @@ class Tiles {
     simd::Upcoming none;
     for (int64_t batch = tile.batch.begin; batch < tile.batch.end; ++batch) {
       kernels.multiply_panels(
-          {tile.rows.size(), tile.columns.size(), s_.k, left + BatchOffset(s_.batch, s_.lhs, batch),
-           s_.lhs.row_stride, 0,
+          {tile.rows.size(),
+           tile.columns.size(),
+           s_.k,
+           left + BatchOffset(s_.batch, s_.lhs, batch),
+           s_.lhs.row_stride,
+           0,
            {right + BatchOffset(s_.batch, s_.rhs, batch), s_.rhs.row_stride, kernels.panel_columns},
-           out + (batch * s_.m * s_.n), s_.n, false, &none});
+           out + (batch * s_.m * s_.n),
+           s_.n,
+           false,
+           &none});
     }
   }
 

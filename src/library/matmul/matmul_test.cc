@@ -98,6 +98,7 @@ TEST(Matmul, ShapesOfManyChunks) {
     CheckProduct(random, element, {1, 2}, 13, 17, 5000);
     CheckProduct(random, element, {1, 1}, 601, 299, 11);
     CheckProduct(random, element, {40, 30}, 9, 10, 11);
+    for (int i = 0; i < 6; ++i) CheckProduct(random, element, {5, 7}, 19, 32, 21);
   }
 }
 

@@ -187,6 +187,14 @@ TileGrid CutByShape(const ProductWork& work) {
   }
   const double total = Nanoseconds(work, grid);
   grid.batch = Cut::IntoChunks(work.batch, total / static_cast<double>(grid.chunks()));
+  // Such products wait for their large operand, which more cores fetch sooner.
+  const double fetch = static_cast<double>(work.batch * std::max(work.m, work.n) * work.k * bytes) *
+                       cost::kStreamByte;
+  if (fetch > cost::kShare && grid.chunks() < PlannedCores()) {
+    const int64_t pieces =
+        std::min<int64_t>(PlannedCores(), ToNanoseconds(2 * fetch / cost::kShare));
+    grid.batch.step = std::min(grid.batch.step, CeilDiv(work.batch, pieces));
+  }
   grid.nanoseconds = ToNanoseconds(total);
   return grid;
 }

@@ -31,7 +31,7 @@ class Lookahead {
 // on, as far as whole steps reach. An element of b is `Size` of Right.
 template <auto Read, int Size, int Count, int Vectors, typename T, typename Right>
 KEEL_INLINE int64_t AddScaledRows(const Product<T, Right>& p, int64_t term, int64_t apart,
-  Lookahead lookahead, int64_t first) {
+                                  Lookahead lookahead, int64_t first) {
   constexpr int64_t kStep = Vectors * kLanes<T>;
   const int64_t b_step = apart * p.b_row_stride;
   const int64_t a_step = p.a_row_stride;
@@ -79,7 +79,8 @@ KEEL_INLINE int64_t AddScaledRows(const Product<T, Right>& p, int64_t term, int6
 // The same for one row of c, whose factors can stay in registers. That matters where widening b
 // takes longer than fetching it.
 template <auto Read, int Size, int Count, typename T, typename Right>
-KEEL_INLINE int64_t AddScaledRowsToOne(const Product<T, Right>& p, int64_t term, int64_t apart, Lookahead lookahead) {
+KEEL_INLINE int64_t AddScaledRowsToOne(const Product<T, Right>& p, int64_t term, int64_t apart,
+                                       Lookahead lookahead) {
   constexpr int kVectors = kLineBytes / kLanes<T> / Size / sizeof(Right);
   constexpr int64_t kStep = kVectors * kLanes<T>;
   const int64_t b_step = apart * p.b_row_stride;
@@ -108,21 +109,24 @@ KEEL_INLINE int64_t AddScaledRowsToOne(const Product<T, Right>& p, int64_t term,
 }
 
 template <auto Read, int Size, int Count, typename T, typename Right>
-KEEL_INLINE void AddWholeRows(const Product<T, Right>& p, int64_t term, int64_t apart, Lookahead lookahead) {
+KEEL_INLINE void AddWholeRows(const Product<T, Right>& p, int64_t term, int64_t apart,
+                              Lookahead lookahead) {
   int64_t done = 0;
   if constexpr (Size * sizeof(Right) == 1 && kVectorBytes > 16) {
     if (p.m == 1) done = AddScaledRowsToOne<Read, Size, Count>(p, term, apart, lookahead);
   }
-  if (done < p.n) done = AddScaledRows<Read, Size, Count, kTileVectors>(p, term, apart, lookahead, done);
+  if (done < p.n)
+    done = AddScaledRows<Read, Size, Count, kTileVectors>(p, term, apart, lookahead, done);
   if (done < p.n) AddScaledRows<Read, Size, Count, 1>(p, term, apart, lookahead, done);
 }
 
 template <auto Read, int Size, typename T, typename Right>
 void MultiplyByScaling(const Product<T, Right>& p) {
   const Lookahead lookahead(p.n * Size * sizeof(Right), p.b_row_stride * sizeof(Right));
-  InStreams<kTileRows>(p.k, [&](auto count, int64_t term, int64_t apart) __attribute__((always_inline)) {
-    AddWholeRows<Read, Size, count.kValue>(p, term, apart, lookahead);
-  });
+  InStreams<kTileRows>(p.k,
+                       [&](auto count, int64_t term, int64_t apart) __attribute__((always_inline)) {
+                         AddWholeRows<Read, Size, count.kValue>(p, term, apart, lookahead);
+                       });
 }
 
 }  // namespace keel::library::simd::KEEL_ISA

@@ -91,7 +91,8 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
     for (int i = 1; i < Rows; ++i) a[i] = a[i - 1] + a_step;
     const T* b = panel;
     Fetches fetches = Form == Strip::kPackedAndFetching ? Fetches(*p.upcoming, terms) : Fetches();
-    AddTerms<Form>(tile, a, corner + (Min(RowToFetch<Rows, T>(left), last_row) * a_step), b, b_step, terms, fetches);
+    AddTerms<Form>(tile, a, corner + (Min(RowToFetch<Rows, T>(left), last_row) * a_step), b, b_step,
+                   terms, fetches);
     tile.Write(RowsFrom(Recomputed(c), c_step), Min(kWidth, left), p.accumulate);
   }
 }
@@ -112,7 +113,8 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
     const int64_t fetched = Min(RowToFetch<Rows, T>(end - column), last_row);
     const T* b = panel;
     const T* const* runs = p.a + row;
-    Fetches fetches = Form == Strip::kPackedAndFetching ? Fetches(*p.upcoming, p.runs * p.run_length) : Fetches();
+    Fetches fetches =
+        Form == Strip::kPackedAndFetching ? Fetches(*p.upcoming, p.runs * p.run_length) : Fetches();
     for (int64_t run = p.runs; run > 0; --run, runs += p.m) {
       const T* a[Rows];
       KEEL_UNROLL
@@ -124,7 +126,8 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
 }
 
 template <Terms Kind, int Rows, int Vectors, template <typename> typename AnyProduct, typename T>
-KEEL_INLINE void MultiplyBestStrip(const AnyProduct<T>& p, int64_t row, int64_t first, int64_t end) {
+KEEL_INLINE void MultiplyBestStrip(const AnyProduct<T>& p, int64_t row, int64_t first,
+                                   int64_t end) {
   if constexpr (Rows == kTileRows && Vectors == kTileVectors) {
     if (p.b.row_stride == kPanelWidth<T>) {
       return p.upcoming->rows > 0
@@ -135,8 +138,8 @@ KEEL_INLINE void MultiplyBestStrip(const AnyProduct<T>& p, int64_t row, int64_t 
   MultiplyStrip<Kind, Rows, Vectors, Strip::kAny>(p, row, first, end);
 }
 
-template <Terms Kind, int Rows, int Vectors = kTileVectors,
-          template <typename> typename AnyProduct, typename T>
+template <Terms Kind, int Rows, int Vectors = kTileVectors, template <typename> typename AnyProduct,
+          typename T>
 KEEL_INLINE void MultiplyFrom(const AnyProduct<T>& p, int64_t row, int64_t first) {
   const int64_t rest = (p.n - first) % kPanelWidth<T>;
   const int64_t end = rest > (Vectors - 1) * kLanes<T> ? p.n : p.n - rest;

@@ -16,7 +16,8 @@ inline constexpr int kPiece = Side * sizeof(T) < 16 ? Side : 16 / sizeof(T);
 template <int Piece, int First, typename V, int... Lane>
 KEEL_INLINE V Interleave(V a, V b, std::integer_sequence<int, Lane...> /*lanes*/) {
   return __builtin_shufflevector(
-      a, b, ((Lane / Piece * Piece) + First + (Lane % Piece / 2) + (Lane % 2 * sizeof...(Lane)))...);
+      a, b,
+      ((Lane / Piece * Piece) + First + (Lane % Piece / 2) + (Lane % 2 * sizeof...(Lane)))...);
 }
 
 // Pieces that lie `stride` apart, side by side.
@@ -46,8 +47,8 @@ KEEL_INLINE void TransposeSquare(const T* source, int64_t source_stride, T* targ
     Vector<T, Side> rows[kRows];
     KEEL_UNROLL
     for (int i = 0; i < kRows; ++i) {
-      rows[i] = LoadPieces<T, kRows>(source + (i * source_stride) + first, kRows * source_stride,
-                                     kOrder);
+      rows[i] =
+          LoadPieces<T, kRows>(source + (i * source_stride) + first, kRows * source_stride, kOrder);
     }
     KEEL_UNROLL
     for (int round = 0; round < __builtin_ctz(kRows); ++round) {

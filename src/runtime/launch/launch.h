@@ -76,9 +76,7 @@ class Launch final : public Producer, public std::enable_shared_from_this<Launch
 
  private:
   struct Member final : Runnable {
-    void Run() override {
-      launch->Drive(*this, launch->driver_);
-    }
+    void Run() override { launch->Drive(*this, launch->driver_); }
 
     Launch* launch = nullptr;  // Null until admitted.
     DeviceRun run;

@@ -5,8 +5,10 @@
 #include <stdexcept>
 #include <thread>
 
+#include "base/cost_model.h"
 #include "base/status.h"
 #include "lifecycle/interrupt.h"
+#include "runtime/launch/waiting.h"
 #include "runtime/memory/transfer.h"
 #include "runtime/testing.h"
 
@@ -61,6 +63,32 @@ TEST(Launch, OnlySmallBoundedWorkRunsOnTheCaller) {
   EXPECT_EQ(ran_on, std::this_thread::get_id());
   EXPECT_EQ(engine.Run(plan).Await(), kOk);
   EXPECT_NE(ran_on, std::this_thread::get_id());
+}
+
+TEST(Launch, ACallerThatWaitsAtOnceRunsTheNextLaunchItself) {
+  TestEngine engine({});
+  std::thread::id ran_on;
+  Plan plan = PlanOf({KernelOf([&](auto&, auto) {
+    ran_on = std::this_thread::get_id();
+    return kOk;
+  })});
+  plan.nanoseconds = cost::kMostOnWaitingCaller;
+  const auto program = engine.Load(plan);
+  Buffer* argument = engine.Put(0, {0});
+  const auto runs_here = [&](bool waits) {
+    const Launched launched = TestEngine::Run(program, {argument});
+    if (waits) NoteWaiting();
+    EXPECT_EQ(launched.Await(), kOk);
+    return ran_on == std::this_thread::get_id();
+  };
+  EXPECT_FALSE(runs_here(false));
+  EXPECT_FALSE(runs_here(false));
+  // This thread may lose its core before it gets to wait.
+  int tries = 1000;
+  while (tries > 0 && !runs_here(true)) --tries;
+  EXPECT_GT(tries, 0);
+  runs_here(false);
+  EXPECT_FALSE(runs_here(false));
 }
 
 TEST(Launch, RunsEveryChunkOnceOnNoMoreThreadsThanAllowed) {

@@ -37,8 +37,9 @@ std::byte* ThreadScratch(int64_t bytes) {
 Pool::Helpers HelpersFor(const Instruction& instruction, Driver driver) {
   const bool is_long = instruction.kernel != nullptr &&
                        instruction.kernel->traits().nanoseconds >= cost::kWorthWaking;
-  return driver == Driver::kWorker || driver == Driver::kWaitingCaller || is_long ? Pool::Helpers::kWakeThem
-                                              : Pool::Helpers::kThoseAwake;
+  return driver == Driver::kWorker || driver == Driver::kWaitingCaller || is_long
+             ? Pool::Helpers::kWakeThem
+             : Pool::Helpers::kThoseAwake;
 }
 
 }  // namespace
