@@ -158,6 +158,18 @@ def test_a_stencil_alternates_between_two_buffers(trips):
     compile_and_check(run, whole(515, 513), trips)
 
 
+@pytest.mark.parametrize("trips", [0, 1, 6])
+def test_small_matrices_of_a_loop_are_read_both_ways(trips):
+    def run(w, v, x, trips):
+        def inner(_, state):
+            v, x = state
+            return jnp.sign(jnp.sign(w @ v) @ w + v), jnp.sign(jnp.sign(x @ w.T) @ w - x)
+
+        return lax.fori_loop(0, 5, lambda _, s: lax.fori_loop(0, trips, inner, s), (v, x)), w + 1
+
+    compile_and_check(run, whole(33, 17), whole(17), whole(3, 17), trips, donate_argnums=0)
+
+
 def test_doubled_trips_have_their_effects_once_each():
     seen = []
 

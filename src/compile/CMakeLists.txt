@@ -4,7 +4,7 @@ keel_layer(compile
           emit/duration.cc emit/extents.cc emit/passing.cc emit/row_chains.cc
           emit/small_loops.cc emit/steps.cc
           fuse/fusibility.cc fuse/fusion.cc fuse/updates.cc
-          hoist/hoist.cc hoist/invariants.cc hoist/memoize.cc
+          hoist/hoist.cc hoist/invariants.cc hoist/memoize.cc hoist/small_products.cc
           lower/collective.cc lower/convolution.cc lower/cumulative.cc lower/custom_call.cc
           lower/element_loop.cc lower/lower.cc lower/masked_products.cc lower/matmul_shape.cc
           lower/ordering.cc lower/packing.cc lower/product.cc

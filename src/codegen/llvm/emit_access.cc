@@ -48,6 +48,12 @@ Value BufferAccess::AllLanes(int64_t lanes) const {
 Value BufferAccess::LoadStrided(Value first, int64_t stride, int64_t lanes) const {
   LLVMTypeRef type = llvm_.TypeOf(stored_, lanes);
   if (stride == 1 || lanes == 1) return FromMemory(llvm_.Load(type, first));
+  if (lanes > kMostInsertedLanes) {
+    const int64_t half = lanes / 2;
+    return llvm_.Concatenate(
+        LoadStrided(first, stride, half),
+        LoadStrided(llvm_.Offset(first, stored_, llvm_.Int(half * stride)), stride, half));
+  }
 
   // Faster than a gather, which must take its addresses out of a vector.
   Value result = LLVMGetPoison(type);
@@ -61,7 +67,7 @@ Value BufferAccess::LoadStrided(Value first, int64_t stride, int64_t lanes) cons
 
 void BufferAccess::Prefetch(Value first, int64_t lanes) const {
   constexpr int64_t kLineBytes = 64;
-  constexpr int64_t kBytesAhead = 4 * kLineBytes;
+  constexpr int64_t kBytesAhead = 2 * kLineBytes;
   const auto number = [&](int value) { return llvm_.Int(value, ElementType::kI32); };
   for (int64_t at = 0; at < lanes * ByteWidth(stored_); at += kLineBytes) {
     // For reading, into every level of the cache, as data.

@@ -9,6 +9,9 @@
 
 namespace keel::codegen {
 
+// A strided load of more lanes is made of halves.
+inline constexpr int64_t kMostInsertedLanes = 8;
+
 class BufferAccess {
  public:
   BufferAccess(const LlvmBuilder& llvm, const Buffer& buffer, Value base);

@@ -1,6 +1,7 @@
 #include "codegen/llvm/emit_expressions.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/cost_model.h"
 #include "codegen/llvm/emit_arithmetic.h"
@@ -14,7 +15,7 @@ using ir::Primitive;
 
 namespace {
 
-constexpr int64_t kMostInsertedLanes = 8;
+constexpr int64_t kMostStridedLanes = 32;
 constexpr int64_t kFarBytes = 1024;
 
 }  // namespace
@@ -287,7 +288,9 @@ Value ExpressionEmitter::Load(const ir::Node& node, int copy) {
     access.Prefetch(Address(buffer, index, 1, copy), lanes_);
   if (stride && *stride != 0 && std::abs(*stride) <= MaxShuffledStride(lanes_))
     return LoadByShuffles(buffer, index, *stride, copy);
-  if (inside && stride && (stride == 0 || lanes_ <= kMostInsertedLanes))
+  const bool may_insert = lanes_ <= kMostInsertedLanes ||
+                          (lanes_ <= kMostStridedLanes && std::has_single_bit<uint64_t>(lanes_));
+  if (inside && stride && (stride == 0 || may_insert))
     return access.LoadStrided(Address(buffer, index, 1, copy), *stride, stride == 0 ? 1 : lanes_);
   const ElementType type = IndexType(index, nest_.buffers[buffer].length);
   return access.LoadAt(IndexValue(index, copy, type, true), !inside);

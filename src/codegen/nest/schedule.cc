@@ -22,7 +22,9 @@ using ir::Index;
 constexpr double kPartialBytes = 64 * kKiB;
 constexpr double kPartialBytesToCancel = 16 * kMiB;
 // A sum down columns reads this many rows at a time: as many streams as prefetchers follow.
+// They follow fewer from memory than from a shared cache.
 constexpr int64_t kRowsAtATime = 32;
+constexpr int64_t kFarRowsAtATime = 16;
 
 int64_t Steps(const Loop& loop) { return CeilDiv(loop.extent, loop.step); }
 
@@ -77,8 +79,9 @@ double WantedPieces(const LoopNest& nest, std::span<const Loop> outer,
   const auto total = static_cast<double>(nest.nanoseconds);
   const double each = total / Steps(outer);
   const double to_share = each > 4 * cost::kChunk ? each / cost::kChunk : 1;
-  const double to_stream =
-      WalksDownColumns(nest) ? std::min(Steps(inner) / kRowsAtATime, total / cost::kChunk) : 1;
+  const bool is_far = layer_bytes * Steps(inner) >= cost::kWorthStripsBytes;
+  const double runs = Steps(inner) / (is_far ? kFarRowsAtATime : kRowsAtATime);
+  const double to_stream = WalksDownColumns(nest) ? std::min(runs, total / cost::kShare) : 1;
   return std::max({std::min(to_share, kPartialBytes / layer_bytes),
                    std::min(each / cost::kLongestChunk, kPartialBytesToCancel / layer_bytes),
                    to_stream});

@@ -5,6 +5,7 @@
 
 #include "compile/hoist/invariants.h"
 #include "compile/hoist/memoize.h"
+#include "compile/hoist/small_products.h"
 #include "compile/lower/packing.h"
 #include "compile/rewrite/induction.h"
 #include "ir/editing.h"
@@ -71,6 +72,7 @@ void HoistOutOf(Op& loop, Builder& before, int64_t& allowance) {
   // The body first, whose guard has a copy of the condition as it is now.
   hoist(variance, 1);
   hoist(variance, 0);
+  if (!trips || *trips >= kLeastTripsToPack) TransposeSmallMatrices(loop, before, allowance);
   if ((trips ? *trips >= kLeastTripsToPack : may_ask_twice) &&
       PackInvariantOperands(loop, variance, allowance)) {
     hoist(Variance(loop), 1);

@@ -136,12 +136,17 @@ KEEL_INLINE void MultiplyTile(const IndirectColumnProduct<T>& p, int64_t row) {
   const auto target = RowsFrom(p.c + (row * p.c_row_stride), p.c_row_stride);
   const T* b = p.panel;
   Tile<T, Rows, Vectors> tile(target);
-  const int64_t a_step = p.a_row_stride;
   const int64_t b_step = p.panel_stride;
-  for (const T *const *column = p.a, *const *end = p.a + p.k; column < end; ++column, b += b_step) {
-    const T* a = *column + (row * a_step);
-    tile.Add([&](int i) { return a[i * a_step]; }, b);
-  }
+  const auto add_all = [&](auto a_step) __attribute__((always_inline)) {
+    const int64_t first = row * a_step;
+#pragma GCC unroll 4
+    for (const T *const *column = p.a, *const *end = p.a + p.k; column < end;
+         ++column, b += b_step) {
+      const T* a = *column + first;
+      tile.Add([&](int i) { return a[i * a_step]; }, b);
+    }
+  };
+  p.a_row_stride == 1 ? add_all(1) : add_all(p.a_row_stride);
   tile.Write(target, p.n, p.accumulate);
 }
 
