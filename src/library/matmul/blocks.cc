@@ -215,7 +215,7 @@ class Blocks {
       return simd::ActiveKernelsHaveVnni() ? kernels.multiply_pairs_with_vnni
                                            : kernels.multiply_pairs;
     } else {
-      return simd::ActiveFloatKernels<Word>().multiply_panels;
+      return simd::ActiveFloatKernels<Word>().multiply_strips;
     }
   }
 

@@ -97,7 +97,7 @@ class Tiles {
     out += (tile.rows.begin * s_.n) + tile.columns.begin;
     simd::Upcoming none;
     for (int64_t batch = tile.batch.begin; batch < tile.batch.end; ++batch) {
-      kernels.multiply_panels(
+      kernels.multiply_strips(
           {tile.rows.size(),
            tile.columns.size(),
            s_.k,

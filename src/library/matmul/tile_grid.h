@@ -46,7 +46,7 @@ struct TileGrid {
   }
 };
 
-// For tiles whose shape decides the order of their sums, and so must not follow the machine.
+// For tiles whose shape decides the order of their sums. Only the batch follows the cores.
 TileGrid CutByShape(const ProductWork& work);
 // For tiles that run in blocks. Only the rows, the columns and the batch follow the cores.
 TileGrid CutForCores(const ProductWork& work, int cores);

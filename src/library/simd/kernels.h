@@ -166,7 +166,8 @@ struct FloatKernels {
   void (*multiply_panel)(const Product<T>&);
   // With the same demands on n and the panel.
   void (*multiply_indirect_columns)(const IndirectColumnProduct<T>&);
-  void (*multiply_panels)(const PanelProduct<T>&);
+  // For any n.
+  void (*multiply_strips)(const PanelProduct<T>&);
   void (*multiply_indirect)(const IndirectProduct<T>&);
   // Columns outside which all of the rows are zero.
   Span (*find_nonzero)(const T* source, int64_t stride, int64_t rows, int64_t columns);
