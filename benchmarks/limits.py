@@ -17,6 +17,7 @@ from efficiency import limit
 
 PEERS = Path(__file__).resolve().parent / "peers"
 ROUNDS = 3
+BEYOND_CACHES = 1 << 30
 # The weights and the cache of the peers' decoder.
 DECODER_WEIGHTS, DECODER_CACHE = 70_778_880, 1_179_648
 
@@ -48,6 +49,7 @@ def main() -> None:
             rate = 2 * size**3 / product_seconds(dtype, size)
             share = rate / lanes / limit()
             print(f"{dtype:8}{size:5}^3 {rate / 1e9:6.1f} G/s {share:6.1%} of the peak")
+    far = limit(BEYOND_CACHES)
     for dtype, weight, cache in (("f32", 4, 4), ("bf16", 2, 2), ("int8", 1, 4)):
         size = DECODER_WEIGHTS * weight + DECODER_CACHE * cache
         rate = size / min(decoding_seconds(dtype) for _ in range(ROUNDS))
@@ -55,7 +57,8 @@ def main() -> None:
         print(
             f"decoding {dtype:5} {rate / 1e9:5.1f} GB/s"
             f" {rate / copy:5.0%} of a copy's {copy / 1e9:.1f},"
-            f" {rate / read:.0%} of a read's {read / 1e9:.1f}"
+            f" {rate / read:.0%} of a read's {read / 1e9:.1f},"
+            f" {rate / far:.0%} of a large copy's {far / 1e9:.1f}"
         )
 
 

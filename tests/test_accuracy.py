@@ -166,3 +166,9 @@ def test_the_complex_tanh_far_from_the_imaginary_axis_has_the_special_cases_of_c
     with np.errstate(invalid="ignore"):
         expected = np.tanh(z)
     assert_allclose(np.asarray(jnp.tanh(z)).view(np.float32), expected.view(np.float32), 1e-5)
+
+
+def test_no_sine_or_cosine_exceeds_one():
+    near = np.linspace(-1e-3, 1e-3, 20_001) + np.pi / 2 * np.arange(-8, 9)[:, None]
+    for function in (jnp.sin, jnp.cos):
+        assert np.abs(function(near.astype(np.float32))).max() == 1
