@@ -96,8 +96,7 @@ Expr ReducedSine(MathFunction function, Expr x, Expr turns, Expr flip) {
   }
   const Expr square = r * r;
   // Chosen so that no result exceeds 1.
-  const Expr tail =
-      Polynomial(square, {-0.166666567, 0.008332978, -0.000198026944, 2.5901893e-06});
+  const Expr tail = Polynomial(square, {-0.166666567, 0.008332978, -0.000198026944, 2.5901893e-06});
   const Expr value = Bitcast(AsUnsigned(MulAdd(square * r, tail, r)) ^ flip, kF32);
   // Beyond this, three parts of pi are too few.
   return x.builder->Make(Primitive::kCallWhere, kF32, x, Abs(x) > 0x1p16, value,
