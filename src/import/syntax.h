@@ -26,9 +26,6 @@ using TypeId = uint32_t;
 using ValueId = uint32_t;  // Counts from 0 in each function.
 inline constexpr uint32_t kAbsent = std::numeric_limits<uint32_t>::max();
 
-// The `api_version` of a custom call whose handler has XLA's typed interface.
-inline constexpr int64_t kTypedFfiApi = 4;
-
 struct Type {
   enum class Kind : uint8_t { kElement, kTensor, kTuple };  // A token is a tensor.
   struct Member {

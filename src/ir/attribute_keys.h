@@ -7,6 +7,7 @@ namespace keel::ir::attr {
 
 inline constexpr Key<int64_t> kAllGatherDim{"all_gather_dim"};
 inline constexpr Key<int64_t> kApiVersion{"api_version"};
+inline constexpr int64_t kTypedFfiApi = 4;  // That of a handler with XLA's typed interface.
 inline constexpr Key<Config> kBackendConfig{"backend_config"};
 inline constexpr Key<Ints> kBaseDilations{"base_dilations"};
 inline constexpr Key<int64_t> kBatchGroupCount{"batch_group_count"};

@@ -74,7 +74,8 @@ bool AllAre(const Ints& list, int64_t value) {
 
 // The library reads a line of a window at once if it meets no padding. That is worth a copy of an
 // input with as few channels as a picture has.
-bool GainsFromPadding(const Op& op, const ir::Type& input, const ir::Type& kernel) {
+bool GainsFromPadding(const Op& op, const ir::Type& input, const ir::Type& kernel,
+                      bool is_gradient) {
   constexpr int64_t kFewChannels = 8;
   const Ints& padding = op.Get(ir::attr::kPadding);
   constexpr int64_t kWidestPadding = 8;
@@ -82,6 +83,7 @@ bool GainsFromPadding(const Op& op, const ir::Type& input, const ir::Type& kerne
   return input.dims.back() < kFewChannels && kernel.dims.back() > kFewChannels &&
          op.Get(ir::attr::kFeatureGroupCount) == 1 && op.Get(ir::attr::kBatchGroupCount) == 1 &&
          AllAre(op.Get(ir::attr::kLhsDilation), 1) && !AllAre(padding, 0) &&
+         op.Get(is_gradient ? ir::attr::kWindowStrides : ir::attr::kRhsDilation).back() == 1 &&
          std::ranges::all_of(padding, is_small);
 }
 
@@ -107,7 +109,7 @@ Value* LowerCanonically(Builder& builder, const Op& op) {
   const int64_t batch_groups = is_gradient ? 1 : op.Get(ir::attr::kBatchGroupCount);
   if (batch_groups > 1) input = BatchGroupsAsFeatures(builder, input, batch_groups);
   // The generated kernel knows nothing of edges and holes.
-  const bool pads = !use_library || GainsFromPadding(op, input->type, kernel->type);
+  const bool pads = !use_library || GainsFromPadding(op, input->type, kernel->type, is_gradient);
   if (pads) input = PadInput(builder, op, input);
 
   const ir::Type type = {element, ir::Pick(op.type().dims, dims.output)};

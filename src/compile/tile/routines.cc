@@ -64,14 +64,13 @@ absl::StatusOr<Routine> Fft(const Op& op) {
 }
 
 absl::StatusOr<Routine> CustomCall(const Op& op) {
-  constexpr int64_t kTypedFfi = 4;
   const std::string& target = op.Get(ir::attr::kCallTargetName);
   KEEL_ASSIGN(Routine routine, library::CustomCall({target, op.Get(ir::attr::kBackendConfig),
                                                     TypesOf(op.operands), ResultTypes(op)}));
-  if (op.Get(ir::attr::kApiVersion) == kTypedFfi) return routine;
+  if (op.Get(ir::attr::kApiVersion) == ir::attr::kTypedFfiApi) return routine;
   return Unimplemented("the target ", target, " is called with API version ",
                        op.Get(ir::attr::kApiVersion),
-                       ", but Keel serves only XLA's typed FFI, version ", kTypedFfi);
+                       ", but Keel serves only XLA's typed FFI, version ", ir::attr::kTypedFfiApi);
 }
 
 Routine OnSmallMatrices(const Op& op, const Arrangement& arrangement) {

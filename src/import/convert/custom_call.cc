@@ -11,8 +11,8 @@
 namespace keel::import {
 namespace {
 
+using ir::attr::kTypedFfiApi;
 using syntax::kAbsent;
-using syntax::kTypedFfiApi;
 
 constexpr int64_t kOriginalApi = 1;
 

@@ -297,7 +297,8 @@ class AttributeReader {
     // The typed interface has a dictionary, in MLIR's text.
     const std::string_view config = Configuration();
     text::Parser parser{text::Scanner(config), hlo_.document};
-    const bool is_typed = wire::NumberIn(instruction_, field::kApiVersion) == syntax::kTypedFfiApi;
+    const bool is_typed =
+        wire::NumberIn(instruction_, field::kApiVersion) == ir::attr::kTypedFfiApi;
     Add("backend_config",
         is_typed && !config.empty() ? text::ParseAttribute(parser) : hlo_.Text(config));
     if (wire::NumberIn(instruction_, field::kHasLayouts) != 0) {

@@ -1,6 +1,7 @@
 #include "library/conv/convolution.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/cores.h"
 #include "library/conv/depthwise.h"
@@ -99,12 +100,15 @@ class GroupTile {
         std::fill_n(scratch_.outputs[i], columns_ * kParts, Real{0});
       LongSum sums(scratch_.totals(), some.size(), columns_ * kParts,
                    [&](int64_t i) { return scratch_.outputs[i]; });
-      for (Range rest = terms; rest.size() > 0 && !IsCancelled(call_);) {
-        const TermBlock block = NextBlock(rest);
+      std::optional<TermBlock> next;
+      if (terms.size() > 0) next = NextBlock(terms);
+      for (Range rest = terms; next && !IsCancelled(call_);) {
+        const TermBlock block = *next;
         sums.Expect(block.size());
         const bool accumulate = rest.begin > terms.begin;
         rest.begin += block.size();
-        ConvolveBlock(some, block, accumulate, rest);
+        next = rest.size() > 0 ? std::optional(NextBlock(rest)) : std::nullopt;
+        ConvolveBlock(some, block, accumulate, next);
       }
       sums.Finish();
     }
@@ -168,15 +172,16 @@ class GroupTile {
             columns.size() * kBytes};
   }
 
-  void ConvolveBlock(Range pixels, const TermBlock& block, bool accumulate, Range rest) {
+  void ConvolveBlock(Range pixels, const TermBlock& block, bool accumulate,
+                     const std::optional<TermBlock>& next) {
     LocateInputs(pixels, block);
     const Cut columns = {columns_, BlockColumns<T>(block.size() * kParts)};
     for (int64_t i = 0; i < columns.count() && !IsCancelled(call_); ++i) {
       simd::Upcoming upcoming;
       if (i + 1 < columns.count()) {
         upcoming = SourceOf(block, columns[i + 1]);
-      } else if (rest.size() > 0) {
-        upcoming = SourceOf(NextBlock(rest), columns[0]);
+      } else if (next) {
+        upcoming = SourceOf(*next, columns[0]);
       }
       simd::ActiveFloatKernels<Real>().multiply_indirect(
           {pixels.size(), columns[i].size() * kParts, block.taps.size(),

@@ -74,8 +74,16 @@ class Blocks {
     return simd::ActiveKernels().narrow[static_cast<size_t>(type)];
   }
 
+  static int64_t BytesOf(const Operand& x) {
+    return x.narrow ? KernelsOf(*x.narrow).bytes : sizeof(T);
+  }
+
+  static const char* AddressOf(const Operand& x, int64_t row, int64_t column) {
+    return x.data + (BytesOf(x) * ((row * x.row_stride) + (column * x.column_stride)));
+  }
+
   static const T* At(const Operand& x, int64_t row, int64_t column) {
-    return reinterpret_cast<const T*>(x.data) + (row * x.row_stride) + (column * x.column_stride);
+    return reinterpret_cast<const T*>(AddressOf(x, row, column));
   }
 
   // Takes `lines` runs of `length` narrow elements, of which the first starts at [row, column].
@@ -83,8 +91,7 @@ class Blocks {
              bool lines_are_terms, const simd::Panels<Word>& target) const {
     if constexpr (kMayBeNarrow) {
       const simd::NarrowKernels& kernels = KernelsOf(x.narrow.value_or(simd::Narrow()));
-      const char* source =
-          x.data + (kernels.bytes * ((row * x.row_stride) + (column * x.column_stride)));
+      const char* source = AddressOf(x, row, column);
       const int64_t stride = x.column_stride == 1 ? x.row_stride : x.column_stride;
       if constexpr (std::is_integral_v<T>) {
         (lines_are_terms ? kernels.pair_rows : kernels.pair_columns)(source, stride, lines, length,
@@ -99,9 +106,8 @@ class Blocks {
     const Operand& b = p_.b;
     if (columns.size() == 0 || b.panel_stride != 0 || p_.k * columns.size() < kLeastFetched)
       return {};
-    const int64_t bytes = b.narrow ? KernelsOf(*b.narrow).bytes : sizeof(T);
-    const char* first =
-        b.data + (bytes * ((terms.begin * b.row_stride) + (columns.begin * b.column_stride)));
+    const int64_t bytes = BytesOf(b);
+    const char* first = AddressOf(b, terms.begin, columns.begin);
     if (b.column_stride == 1)
       return {first, b.row_stride * bytes, terms.size(), columns.size() * bytes};
     return {first, b.column_stride * bytes, columns.size(), terms.size() * bytes};
