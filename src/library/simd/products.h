@@ -21,6 +21,14 @@ KEEL_INLINE void DotTile(const Product<T>& p, int64_t row, int64_t apart) {
         sums[i][j] += left * load(p.b + (j * p.b_column_stride) + k);
     }
   };
+  // As the keys of one head are, among those of the others.
+  if (p.k < p.a_row_stride && p.k * sizeof(T) <= 8 * kLineBytes) {
+    for (int64_t k = 0; k < p.k; k += kLineBytes / sizeof(T)) {
+      KEEL_UNROLL
+      for (int i = 0; i < Rows; ++i)
+        Prefetch(a + (i * apart * p.a_row_stride) + k, kRowsAhead * p.a_row_stride * sizeof(T));
+    }
+  }
   int64_t k = 0;
   for (; k + kLanes<T> <= p.k; k += kLanes<T>) add(k, [](const T* at) { return Load(at); });
   if (k < p.k) add(k, [&](const T* at) { return LoadFirst(at, p.k - k); });
