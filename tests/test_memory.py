@@ -68,3 +68,35 @@ def test_a_warm_call_takes_no_page_faults():
         program(1.0).block_until_ready()
     pages_of_one_result = 3 * MIB // resource.getpagesize()
     assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < pages_of_one_result
+
+
+@in_new_process(KEEL_NUM_DEVICES=4)
+def test_devices_share_a_result_that_a_collective_gives_to_all():
+    mesh = jax.sharding.Mesh(np.array(jax.devices()), ("i",))
+    rows, whole = jax.P("i"), jax.P()
+
+    def on_each(function, given, made, **options):
+        mapped = jax.shard_map(function, mesh=mesh, in_specs=given, out_specs=made, check_vma=False)
+        return jax.jit(mapped, **options)
+
+    x = np.arange(4 * MIB, dtype=np.int32).reshape(4, MIB)
+    collectives = {
+        lambda x: jax.lax.psum(x, "i"): x.sum(0, np.int32, keepdims=True),
+        lambda x: jax.lax.all_gather(x, "i", tiled=True): x,
+    }
+    for collective, expected in collectives.items():
+        result = on_each(collective, rows, rows)(x).block_until_ready()
+        shards = [shard.data for shard in result.addressable_shards]
+        assert len({shard.unsafe_buffer_pointer() for shard in shards}) == 1
+        assert all(bytes_in_use(device) >= expected.nbytes for device in jax.devices())
+
+        assert_array_equal(jax.jit(lambda x: x + 1, donate_argnums=0)(shards[1]), expected + 1)
+        shards[0].delete()
+        assert bytes_in_use(jax.devices()[0]) < expected.nbytes
+        on_each(collective, rows, whole)(-x).block_until_ready()
+        assert_array_equal(shards[2], expected)
+
+        add_index = on_each(lambda x: x + jax.lax.axis_index("i"), rows, rows, donate_argnums=0)
+        changed = add_index(on_each(collective, rows, rows)(x))
+        assert_array_equal(changed, np.concatenate([expected + i for i in range(4)]))
+        del result, shards, changed

@@ -28,12 +28,15 @@ class PartExchange {
     const CollectiveStep::Part& described = meeting.collective->parts[part];
     block_bytes_ = described.elements * ir::ByteWidth(described.element);
     pieces_ = CeilDiv(block_bytes_, kPieceBytes);
+    has_one_output_ = Output(members_.front()) == Output(members_.back());
     if (op_ == Collective::kAllReduce || op_ == Collective::kReduceScatter) {
-      accumulate_ = AccumulateFor(meeting.collective->reduction, described.element);
+      arithmetic_ = ArithmeticOf(meeting.collective->reduction, described.element);
     }
   }
 
-  int64_t units() const { return op_ == Collective::kAllReduce ? pieces_ : pieces_ * size(); }
+  int64_t units() const {
+    return op_ == Collective::kAllReduce || has_one_output_ ? pieces_ : pieces_ * size();
+  }
   int64_t bytes_per_unit() const {
     const bool one_source = op_ == Collective::kPermute || op_ == Collective::kBroadcast;
     return 2 * std::min(kPieceBytes, block_bytes_) * (one_source ? 1 : size());
@@ -47,7 +50,8 @@ class PartExchange {
     switch (op_) {
       case Collective::kAllReduce:
         Reduce(target, at, bytes);
-        for (int64_t i = 1; i < size(); ++i) std::memcpy(Output(members_[i]) + at, target, bytes);
+        for (int64_t i = 1; i < size() && !has_one_output_; ++i)
+          std::memcpy(Output(members_[i]) + at, target, bytes);
         break;
       case Collective::kReduceScatter:
         Reduce(target, (rank * block_bytes_) + at, bytes);
@@ -76,8 +80,14 @@ class PartExchange {
   }
 
   void Reduce(std::byte* target, int64_t from, int64_t bytes) const {
-    std::memcpy(target, Input(members_[0]) + from, bytes);
-    for (int64_t i = 1; i < size(); ++i) accumulate_(target, Input(members_[i]) + from, bytes);
+    const auto input = [&](int64_t i) { return Input(members_[i]) + from; };
+    int64_t done = size() >= kTermsInOnePass ? kTermsInOnePass : 1;
+    if (done == 1) {
+      std::memcpy(target, input(0), bytes);
+    } else {
+      arithmetic_.combine(target, {input(0), input(1), input(2), input(3)}, bytes);
+    }
+    for (; done < size(); ++done) arithmetic_.accumulate(target, input(done), bytes);
   }
 
   void Gather(std::byte* target, int64_t from, int64_t bytes) const {
@@ -93,7 +103,8 @@ class PartExchange {
   const size_t part_;
   int64_t block_bytes_ = 0;
   int64_t pieces_ = 0;
-  Accumulate accumulate_ = nullptr;
+  bool has_one_output_ = false;  // For all members.
+  Arithmetic arithmetic_;
 };
 
 }  // namespace

@@ -100,7 +100,7 @@ TEST(Collectives, OneThreadIsEnoughForAnyNumberOfDevices) {
 
 template <typename T>
 T Reduce(Reduction reduction, ir::ElementType element, T a, T b) {
-  AccumulateFor(reduction, element)(&a, &b, sizeof(T));
+  ArithmeticOf(reduction, element).accumulate(&a, &b, sizeof(T));
   return a;
 }
 

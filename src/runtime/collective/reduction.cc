@@ -33,31 +33,45 @@ T Apply(T a, T b) {
 }
 
 template <Reduction kOp, typename T>
-void Loop(void* __restrict total, const void* __restrict values, int64_t bytes) {
+void AccumulateAll(void* __restrict total, const void* __restrict values, int64_t bytes) {
   auto* a = static_cast<T*>(total);
   const auto* b = static_cast<const T*>(values);
   const int64_t count = bytes / static_cast<int64_t>(sizeof(T));
   for (int64_t i = 0; i < count; ++i) a[i] = Apply<kOp>(a[i], b[i]);
 }
 
+template <Reduction kOp, typename T>
+void CombineAll(void* __restrict total, const Terms& terms, int64_t bytes) {
+  const auto [a, b, c, d] = terms;
+  const int64_t count = bytes / static_cast<int64_t>(sizeof(T));
+  for (int64_t i = 0; i < count; ++i) {
+    T sum = static_cast<const T*>(a)[i];
+    for (const void* next : {b, c, d}) sum = Apply<kOp>(sum, static_cast<const T*>(next)[i]);
+    static_cast<T*>(total)[i] = sum;
+  }
+}
+
+template <Reduction kOp, typename T>
+constexpr Arithmetic kArithmetic = {AccumulateAll<kOp, T>, CombineAll<kOp, T>};
+
 // Only order depends on the sign, so the rest is done in `Wrapping`.
 template <typename T, typename Wrapping = T>
-Accumulate Select(Reduction reduction) {
-  if (reduction == Reduction::kAdd) return Loop<Reduction::kAdd, Wrapping>;
-  if (reduction == Reduction::kMultiply) return Loop<Reduction::kMultiply, Wrapping>;
-  if (reduction == Reduction::kMinimum) return Loop<Reduction::kMinimum, T>;
-  if (reduction == Reduction::kMaximum) return Loop<Reduction::kMaximum, T>;
+Arithmetic Select(Reduction reduction) {
+  if (reduction == Reduction::kAdd) return kArithmetic<Reduction::kAdd, Wrapping>;
+  if (reduction == Reduction::kMultiply) return kArithmetic<Reduction::kMultiply, Wrapping>;
+  if (reduction == Reduction::kMinimum) return kArithmetic<Reduction::kMinimum, T>;
+  if (reduction == Reduction::kMaximum) return kArithmetic<Reduction::kMaximum, T>;
   if constexpr (std::is_integral_v<T>) {
-    if (reduction == Reduction::kAnd) return Loop<Reduction::kAnd, uint8_t>;
-    if (reduction == Reduction::kOr) return Loop<Reduction::kOr, uint8_t>;
-    return Loop<Reduction::kXor, uint8_t>;
+    if (reduction == Reduction::kAnd) return kArithmetic<Reduction::kAnd, uint8_t>;
+    if (reduction == Reduction::kOr) return kArithmetic<Reduction::kOr, uint8_t>;
+    return kArithmetic<Reduction::kXor, uint8_t>;
   }
   FailCheck("a bitwise reduction is of integers", __FILE__, __LINE__);
 }
 
 }  // namespace
 
-Accumulate AccumulateFor(Reduction reduction, ir::ElementType element) {
+Arithmetic ArithmeticOf(Reduction reduction, ir::ElementType element) {
   using enum ir::ElementType;
   switch (element) {
       // clang-format off

@@ -70,7 +70,7 @@ class PartRouter {
 
   Segment Sum(Sources sources, Targets targets, int64_t bytes) const {
     return {std::move(sources), std::move(targets), bytes,
-            AccumulateFor(collective_.reduction, collective_.parts[part_].element)};
+            ArithmeticOf(collective_.reduction, collective_.parts[part_].element).accumulate};
   }
 
   // Adds what each peer sends to this process's own sum.

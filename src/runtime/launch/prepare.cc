@@ -91,6 +91,8 @@ Allocator::Need Preparation::NeedOf(const DeviceArguments& on) const {
 
 absl::Status Preparation::Reserve(std::span<const DeviceArguments> arguments) {
   memory_.reserve(arguments.size());
+  // Devices that are launched one call at a time have a copy each.
+  if (arguments.size() > 1) common_.resize(executable_.outputs().size());
   for (const DeviceArguments& on : arguments) {
     KEEL_RETURN_IF_ERROR(on.allocate_fault);
     KEEL_RETURN_IF_ERROR(ReserveOn(on, memory_.emplace_back()));
@@ -111,6 +113,9 @@ absl::Status Preparation::ReserveOn(const DeviceArguments& on, DeviceMemory& mem
   for (const Executable::Output& output : executable_.outputs()) {
     if (output.donor && HandsOver(on, *output.donor)) {
       memory.outputs.push_back(on.buffers[*output.donor]->contents().storage);
+    } else if (output.is_common && !common_.empty()) {
+      KEEL_ASSIGN(auto storage, ShareOutput(on.device, memory.outputs.size()));
+      memory.outputs.push_back(std::move(storage));
     } else {
       const bool replaces = output.donor && Replaces(on, *output.donor);
       KEEL_ASSIGN(Allocation allocation,
@@ -123,6 +128,21 @@ absl::Status Preparation::ReserveOn(const DeviceArguments& on, DeviceMemory& mem
   }
   KEEL_ASSIGN(memory.arena, allocator.Allocate(on.device, executable_.plan().arena_bytes));
   return absl::OkStatus();
+}
+
+// Each device is charged for all of it, as it may be the last to hold it.
+absl::StatusOr<std::shared_ptr<Storage>> Preparation::ShareOutput(int device, size_t output) {
+  Allocator& allocator = executable_.engine().allocator();
+  const int64_t bytes = executable_.outputs()[output].bytes;
+  std::shared_ptr<Allocation>& memory = common_[output];
+  Allocation charge;
+  if (memory == nullptr) {
+    KEEL_ASSIGN(charge, allocator.Allocate(device, bytes));
+    memory = std::make_shared<Allocation>(charge.TakeMemory());
+  } else {
+    charge = allocator.Charge(device, bytes);
+  }
+  return std::make_shared<Storage>(std::move(charge), memory->data(), [memory] {});
 }
 
 void Preparation::PassOnCharges() {

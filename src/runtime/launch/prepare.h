@@ -56,11 +56,12 @@ class Preparation {
   void AddDependency(const Buffer& buffer, const Parameter& parameter);
   Allocator::Need NeedOf(const DeviceArguments& on) const;
   absl::Status ReserveOn(const DeviceArguments& on, DeviceMemory& memory);
+  absl::StatusOr<std::shared_ptr<Storage>> ShareOutput(int device, size_t output);
 
   bool Donates(size_t position) const;
   // Whether an output takes over the argument's storage, and not a copy of it.
   bool HandsOver(const DeviceArguments& on, size_t position) const;
-  // Whether an output takes the place of the host's memory, which must not be written to. A real
+  // Whether an output takes the place of adopted memory, which must not be written to. A real
   // device would hold the array once, so its budget does; the machine's counts both.
   bool Replaces(const DeviceArguments& on, size_t position) const;
 
@@ -74,6 +75,7 @@ class Preparation {
   absl::InlinedVector<const Buffer*, 8> handed_over_;
   std::vector<const Buffer*> replaced_;
   std::vector<std::pair<Storage*, Storage*>> heirs_;  // Of each replaced storage.
+  std::vector<std::shared_ptr<Allocation>> common_;   // By output.
   absl::InlinedVector<DeviceMemory, 4> memory_;
 };
 

@@ -34,6 +34,13 @@ std::byte* Allocation::data() const {
   return block_.data != nullptr ? block_.data : &nothing;
 }
 
+Allocation Allocation::TakeMemory() {
+  Allocation memory;
+  memory.owner_ = owner_;
+  memory.block_ = std::exchange(block_, {});
+  return memory;
+}
+
 Allocator::Allocator(int devices, std::optional<int64_t> device_bytes, int64_t machine_bytes,
                      lifecycle::Alarm& alarm)
     : machine_bytes_(machine_bytes),

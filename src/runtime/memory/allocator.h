@@ -37,6 +37,8 @@ class Allocation {
   std::byte* data() const;
   // Gives its place in the device's budget to as many bytes that only the machine's counts so far.
   void PassDeviceChargeTo(Allocation& heir) { std::swap(on_device_, heir.on_device_); }
+  // Takes the memory away, and leaves the charge.
+  Allocation TakeMemory();
 
  private:
   friend class Allocator;

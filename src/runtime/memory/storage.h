@@ -16,7 +16,8 @@ namespace keel::runtime {
 class Storage {
  public:
   explicit Storage(Allocation memory) : allocation_(std::move(memory)), data_(allocation_.data()) {}
-  // Memory that belongs to the host, which gets it back through `release`. Never written to.
+  // Memory that belongs to the host or to several devices, and goes back through `release`. A
+  // donation never writes to it.
   Storage(Allocation charge, void* data, std::function<void()> release)
       : allocation_(std::move(charge)),
         data_(static_cast<std::byte*>(data)),

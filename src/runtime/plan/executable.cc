@@ -15,6 +15,9 @@ namespace {
 
 using Kind = Instruction::Kind;
 
+// Less is copied sooner than it is shared.
+constexpr int64_t kLeastCommonBytes = 16 * kKiB;
+
 Kind KindOf(const Kernel::Traits& traits) {
   if (traits.blocking) return Kind::kHostKernel;
   const bool small =
@@ -58,6 +61,7 @@ absl::StatusOr<std::shared_ptr<Executable>> Executable::Make(Engine& engine,
   if (made->has_collectives()) made->gangs_ = std::make_unique<Gangs>();
   made->FindPeers();
   made->FindOverlaps();
+  made->FindCommonOutputs();
   return made;
 }
 
@@ -104,6 +108,26 @@ void Executable::FindOverlaps() {
       if (!earlier.may_overlap || later.step->may_pass >> (back - 1) == 0) break;
       earlier.is_passed |=
           earlier.kind == Kind::kKernel && (later.step->may_pass >> (back - 1) & 1) != 0;
+    }
+  }
+}
+
+void Executable::FindCommonOutputs() {
+  if (devices_.size() < 2 || devices_.size() != seats_.size()) return;
+  const auto first = Address::kFirstParameter + std::ssize(plan_->parameters);
+  std::vector<int> touches(outputs_.size());
+  for (const Address& address : addresses_) {
+    if (address.entry >= first) ++touches[address.entry - first];
+  }
+  for (const Meeting& meeting : meetings_) {
+    const CollectiveStep& step = *meeting.collective;
+    if (step.groups.size() != 1 ||
+        (step.collective != Collective::kAllReduce && step.collective != Collective::kAllGather))
+      continue;
+    for (const CollectiveStep::Part& part : step.parts) {
+      if (part.output.space != Slot::Space::kOutput) continue;
+      Output& output = outputs_[part.output.index];
+      output.is_common = touches[part.output.index] == 1 && output.bytes >= kLeastCommonBytes;
     }
   }
 }

@@ -99,6 +99,9 @@ class Executable {
     int64_t bytes = 0;
     MemoryKind kind = MemoryKind::kDevice;
     std::optional<int> donor;
+    // One collective writes the same to it on all devices, and no other step touches it. The
+    // devices can then have one copy.
+    bool is_common = false;
   };
   const std::vector<Output>& outputs() const { return outputs_; }
   bool has_donations() const { return first_step_ > 0; }
@@ -116,6 +119,7 @@ class Executable {
   void SeatDevices(const std::vector<int>& devices);
   void FindPeers();
   void FindOverlaps();
+  void FindCommonOutputs();
   absl::Status AddOutputs(const std::vector<MemoryKind>& kinds);
   absl::Status AddInstruction(Instruction instruction, std::span<const Slot> slots);
   absl::Status AddStep(const Step& step);
