@@ -3,6 +3,8 @@
 #include <map>
 #include <numeric>
 
+#include "absl/container/flat_hash_set.h"
+#include "base/cost_model.h"
 #include "compile/memory/arena.h"
 
 namespace keel::compile {
@@ -20,6 +22,16 @@ void CollectCopies(const Tasks& tasks, int loops, Copies& copies) {
       CollectCopies(region, loops + (task.kind == Task::Kind::kWhile ? 1 : 0), copies);
     }
   }
+}
+
+// One that keeps a single thread busy, while the others could start on later steps.
+bool IsLongAndWhole(const Task& task) {
+  if (task.nest != nullptr)
+    return (task.nest->chunks() == 1 || task.nest->has_ordered_chunks()) &&
+           task.nest->nanoseconds >= cost::kWorthWaking;
+  if (task.routine == nullptr || task.is_foreign) return false;
+  const runtime::Kernel::Traits& traits = task.routine->traits();
+  return (traits.chunks == 1 || traits.ordered) && traits.nanoseconds >= cost::kWorthWaking;
 }
 
 }  // namespace
@@ -95,7 +107,21 @@ void MemoryPlan::LayOutArena() {
     temporaries.push_back(tensor);
     requests.push_back({flow_.tensors[tensor].bytes, lifetime.begin(), lifetime.end()});
   }
-  const ArenaLayout layout = LayOut(requests);
+  ArenaLayout layout = LayOut(requests);
+  // A step that took over the memory of such a task would have to wait for it.
+  constexpr int64_t kTicksBeside = 16;
+  constexpr int64_t kMostGrowth = 8;  // A fraction.
+  absl::flat_hash_set<TensorId> held;
+  for (const Task& task : flow_.tasks) {
+    if (!IsLongAndWhole(task)) continue;
+    for (const Touch& touch : task.touches) held.insert(Leader(touch.tensor));
+  }
+  if (!held.empty()) {
+    for (size_t i = 0; i < temporaries.size(); ++i)
+      requests[i].end += held.contains(temporaries[i]) ? kTicksBeside : 0;
+    ArenaLayout loose = LayOut(requests);
+    if (loose.bytes - layout.bytes <= layout.bytes / kMostGrowth) layout = std::move(loose);
+  }
   for (size_t i = 0; i < temporaries.size(); ++i)
     slots_[temporaries[i]] = {Space::kArena, 0, layout.offsets[i]};
   arena_bytes_ = layout.bytes;

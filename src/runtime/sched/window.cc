@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
+#include "base/cost_model.h"
 #include "runtime/sched/spin.h"
 
 namespace keel::runtime {
@@ -11,6 +13,12 @@ namespace {
 // The chunks of an ordered kernel are one unit.
 int64_t UnitsOf(const Instruction& step) {
   return step.kernel == nullptr || step.kernel->traits().ordered ? 1 : step.kernel->traits().chunks;
+}
+
+// Only the driver starts steps, so it leaves such a one to others while it has something else to
+// do.
+bool WouldHoldUpDriver(const Instruction& step) {
+  return UnitsOf(step) == 1 && step.is_passed && step.kernel->traits().nanoseconds >= cost::kChunk;
 }
 
 void RunWhole(const Window::Runner& runner, const Instruction& step, void* const* buffers) {
@@ -74,7 +82,7 @@ void Window::StartWhatIsReady(Pool::Helpers helpers) {
       continue;
     }
     // A kernel that cannot be cut stays where its inputs probably are.
-    if ((units == 0 && UnitsOf(step) == 1) || !Post(step)) {
+    if ((units == 0 && UnitsOf(step) == 1 && !WouldHoldUpDriver(step)) || !Post(step)) {
       if (own != nullptr) break;
       own = &step;
     }
@@ -115,14 +123,17 @@ bool Window::HasEnded(const Flight& flight) const {
 }
 
 void Window::WorkOrWait() {
-  const Flight* earliest = nullptr;
+  const Flight* next = nullptr;
+  const auto rank = [](const Flight& flight) {
+    return std::pair(WouldHoldUpDriver(*flight.step), flight.step);
+  };
   for (const Flight& flight : flights_) {
     if (flight.step != nullptr && pool_.boards().HasUnclaimed(flight.board) &&
-        (earliest == nullptr || flight.step < earliest->step)) {
-      earliest = &flight;
+        (next == nullptr || rank(flight) < rank(*next))) {
+      next = &flight;
     }
   }
-  if (earliest != nullptr) return pool_.boards().Work(earliest->board, pool_.Seat());
+  if (next != nullptr) return pool_.boards().Work(next->board, pool_.Seat());
   AwaitHelpers([&] {
     return std::ranges::any_of(flights_, [&](const Flight& flight) { return HasEnded(flight); });
   });
