@@ -25,6 +25,9 @@ def programs():
     def pendulum(x):
         return lax.fori_loop(0, 20_000, lambda _, x: x + 0.01 * jnp.sin(x[::-1]), x)
 
+    def recurrent(w, xs):
+        return lax.scan(lambda h, x: (h := jnp.tanh(h @ w + x), h), xs[0], xs)
+
     def all_reduce(x):
         return jax.pmap(lambda x: lax.psum(x, "i"), "i")(x)
 
@@ -43,6 +46,7 @@ def programs():
     yield attention, normal(1, 515, 2, 64)
     yield jnp.fft.rfft, normal(65, 2048)
     yield pendulum, normal(3)
+    yield recurrent, normal(40, 40), normal(300, 32, 40)
     yield all_reduce, normal(4, 300_001)
 
 

@@ -108,3 +108,13 @@ def test_a_sliding_maximum_keeps_few_partial_results(shape, window):
 
     compiled = jax.jit(sliding).lower(jax.ShapeDtypeStruct(shape, np.float32)).compile()
     assert compiled.memory_analysis().temp_size_in_bytes <= 4 * np.prod(shape) + (16 << 20)
+
+
+def test_kernels_that_share_an_input_are_one():
+    def step(x, direction, residual):
+        return x + 2 * direction, residual + 3 * direction
+
+    x, direction, residual = np.arange(3 << 14, dtype=np.float32).reshape(3, -1)
+    compiled = jax.jit(step, donate_argnums=(0, 1)).lower(x, direction, residual).compile()
+    assert compiled.as_text().count(": kernel") == 1
+    assert_array_equal(compiled(x, direction, residual), step(x, direction, residual))

@@ -165,3 +165,14 @@ def test_exp_reaches_the_subnormals_and_infinity():
     with np.errstate(over="ignore"):
         expected = np.exp(x.astype(float)).astype(np.float32)
     assert_allclose(lax.exp(x), expected, 2e-7, 1.5e-45)
+
+
+@pytest.mark.parametrize("first", [-5, 0, 1])
+def test_a_counter_is_divided_as_python_does(first):
+    def step(i, total):
+        return 3 * total + i // 2 + i % 3 + 5 * (i // -4) + jnp.sign(i)
+
+    expected = 0
+    for i in range(first, 10):
+        expected = 3 * expected + i // 2 + i % 3 + 5 * (i // -4) + np.sign(i)
+    assert jax.jit(lambda x: lax.fori_loop(first, 10, step, x))(0) == expected

@@ -29,11 +29,13 @@ CHAINS = {
     "running": lambda x: centred(jnp.cumsum(centred(x), -1)),
     "narrower": lambda x: ((y := centred(x)) < total(y) // 512, y.astype(jnp.bfloat16)),
     "complex": lambda x: (y := lax.complex(x, centred(x))) * total(y),
+    "down columns": lambda x: (total(x), (x * x).sum(-2), x.max(-2), centred(x).sum(-2)),
     # These read other rows than their own.
     "next row": lambda x: centred(x) + jnp.roll(total(x), 1, -2),
     "last row": lambda x: (y := centred(x), y * total(y)[..., -1:, :]),
     "reversed": lambda x: (y := centred(x), total(y[::-1]) + y),
     "columns": lambda x: (y := centred(x)) - y.min(-2, keepdims=True),
+    "after columns": lambda x: (s := x.sum(-2, keepdims=True), x.max(-2), (x * s).min(-2)),
     "other rows": lambda x: (y := centred(x), centred(y.reshape(x.shape[::-1]))),
 }
 
@@ -99,3 +101,29 @@ def test_colliding_rows_are_scattered_in_their_order(width):
         )
 
     compile_and_check(update, whole(50, width), places, rows)
+
+
+def test_sums_down_the_columns_of_one_array_are_one_pass():
+    compiled = compile_and_check(lambda x: (x.sum(0), (x * x).sum(0)), whole(2048, 1024))
+    assert "reduce+multiply+reduce" in compiled.as_text()
+
+
+@pytest.mark.parametrize("shape", [(65_536,), (70_001, 5), (9001, 8, 3)], ids=str)
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, np.complex64, jnp.bfloat16])
+def test_many_slices_that_meet_are_all_scattered(dtype, shape):
+    values = whole(*shape, dtype=dtype)
+    leading = shape[: 2 if len(shape) == 3 else 1]
+    places = np.random.default_rng(0).integers(-2, 1003, leading, np.int32)
+    table = whole(1000, *shape[len(leading) :], dtype=dtype)
+
+    def update(table, places, values):
+        at = table.at[places]
+        return at.add(values), at.max(values), at.min(values), at.subtract(values)
+
+    compile_and_check(update, table, places, values)
+
+
+def test_a_scatter_in_parts_leaves_other_zeros_their_sign():
+    result = jnp.full(8, -0.0).at[np.arange(100_000) % 4].add(1.0)
+    assert_array_equal(result, [25_000] * 4 + [0] * 4)
+    assert np.signbit(result[4:]).all()

@@ -28,6 +28,8 @@ inline constexpr int64_t kWorthOnePassElements = 16 << 10;
 
 // What a core can expect to find in its own caches again.
 inline constexpr int64_t kCacheBytes = 512 << 10;
+// Of a row that several cores write to. They fetch cache lines in pairs.
+inline constexpr int64_t kLeastBandBytes = 128;
 
 // A tensor that no shared cache holds, and a strip of it that still has work for many cores.
 inline constexpr int64_t kWorthStripsBytes = 32 << 20;

@@ -11,8 +11,8 @@ keel_layer(codegen
           llvm/native_loop.cc llvm/object_loader.cc
           llvm/symbols.cc
           nest/dependence.cc nest/in_place.cc nest/interleaving.cc nest/loop_nest.cc
-          nest/merge_loops.cc nest/narrow_buffers.cc nest/rows.cc nest/schedule.cc nest/specialize.cc
-          nest/vectorize.cc
+          nest/merge_loops.cc nest/narrow_buffers.cc nest/periods.cc nest/rows.cc nest/schedule.cc
+          nest/shortcuts.cc nest/specialize.cc nest/vectorize.cc
           quick/x86/assembler.cc quick/x86/select_lanes.cc quick/x86/select_movement.cc
           quick/x86/select_vector.cc quick/x86/stack_frame.cc quick/x86/translate.cc
   USES keel_runtime

@@ -80,8 +80,9 @@ class GeneratedLoop final : public runtime::NativeLoop {
  public:
   explicit GeneratedLoop(Code code) : code_(std::move(code)) {}
 
-  int32_t Resume(const runtime::KernelCall& call, int32_t point) const override {
-    const auto next = static_cast<int32_t>(code_->Run(call.buffers, point));
+  int32_t Resume(const runtime::KernelCall& call, int32_t point, int32_t part) const override {
+    const auto next =
+        static_cast<int32_t>(code_->Run(call.buffers, (int64_t{part} << kPartShift) | point));
     // Both tiers have the same points, so a loop can change between them at a pause.
     code_->Warm(next == kFinished ? cost::kBetweenPauses / 4 : cost::kBetweenPauses,
                 call.background);

@@ -13,7 +13,11 @@ namespace {
 
 // By its own name, a core would get SVE even where the kernel has turned that off.
 Target Detect() {
-  return {.cpu = "generic", .features = "+neon", .vector_registers = 32, .has_fma = true};
+  return {.cpu = "generic",
+          .features = "+neon",
+          .vector_registers = 32,
+          .has_fma = true,
+          .has_float_extremes = true};
 }
 
 #else

@@ -11,6 +11,7 @@ struct Target {
   int vector_bits = 128;
   int vector_registers = 16;
   bool has_fma = false;
+  bool has_float_extremes = false;  // One instruction, which keeps NaN and tells the zeros apart.
 };
 
 // This processor, as far as KEEL_MAX_ISA allows.

@@ -1,18 +1,19 @@
 keel_layer(compile
   SOURCES compile.cc dump.cc flops.cc identity.cc layouts.cc listing.cc placement.cc
           size_limit.cc
-          emit/duration.cc emit/extents.cc emit/passing.cc emit/row_chains.cc
-          emit/small_loops.cc emit/steps.cc
+          emit/duration.cc emit/extents.cc emit/loop_parts.cc emit/passing.cc
+          emit/row_chains.cc emit/small_loops.cc emit/steps.cc
           fuse/fusibility.cc fuse/fusion.cc fuse/updates.cc
           hoist/hoist.cc hoist/invariants.cc hoist/memoize.cc hoist/small_products.cc
           lower/collective.cc lower/convolution.cc lower/cumulative.cc lower/custom_call.cc
           lower/element_loop.cc lower/lower.cc lower/masked_products.cc lower/matmul_shape.cc
           lower/ordering.cc lower/packing.cc lower/product.cc
-          lower/reduction.cc lower/small_lapack.cc lower/windows.cc
+          lower/reduction.cc lower/scatter_parts.cc lower/small_lapack.cc lower/windows.cc
           memory/alternate.cc memory/analysis.cc memory/arena.cc
           memory/liveness.cc memory/memory_plan.cc memory/overlap.cc
           rewrite/arithmetic.cc rewrite/combiner.cc rewrite/dead_code.cc rewrite/empty.cc
-          rewrite/induction.cc rewrite/movement.cc rewrite/narrow_reads.cc rewrite/picks.cc
+          rewrite/induction.cc rewrite/movement.cc rewrite/narrow_reads.cc
+          rewrite/overwritten_state.cc rewrite/picks.cc
           rewrite/ranges.cc rewrite/selection.cc rewrite/simplify.cc rewrite/sparse_updates.cc
           rewrite/transposed_products.cc rewrite/update.cc
           strips/axis.cc strips/chains.cc strips/loop.cc strips/strips.cc

@@ -14,6 +14,7 @@
 #include "compile/memory/overlap.h"
 #include "compile/rewrite/dead_code.h"
 #include "compile/rewrite/narrow_reads.h"
+#include "compile/rewrite/overwritten_state.h"
 #include "compile/rewrite/picks.h"
 #include "compile/rewrite/simplify.h"
 #include "compile/rewrite/sparse_updates.h"
@@ -108,6 +109,7 @@ class Placer {
   Outcome LowerAndPlace(ir::Block program) {
     dump_.After("strips", program);
     Lower(program);
+    DropOverwrittenStarts(program);
     RemoveDeadCode(program);
     if (SkipMaskedBlocks(program)) {
       Simplify(program);

@@ -24,8 +24,11 @@ std::string DescribeAction(const runtime::Step& step) {
   if (const auto* branch = std::get_if<runtime::BranchStep>(&step.action)) {
     return Cat("branch to ", absl::StrJoin(branch->targets, " or "));
   }
-  const auto* collective = std::get_if<runtime::CollectiveStep>(&step.action);
-  if (collective == nullptr) return "native loop";
+  if (const auto* loop = std::get_if<runtime::NativeLoopStep>(&step.action)) {
+    const int32_t parts = loop->parts.count;
+    return parts > 1 ? Cat("native loop in ", parts, " parts") : "native loop";
+  }
+  const auto* collective = &std::get<runtime::CollectiveStep>(step.action);
   // As XLA spells them, which is what people search a program's text for.
   constexpr std::array kNames = {"all-reduce", "all-gather",           "reduce-scatter",
                                  "all-to-all", "collective-broadcast", "collective-permute"};

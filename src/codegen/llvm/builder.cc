@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/status.h"
+#include "codegen/target.h"
 
 namespace keel::codegen {
 
@@ -103,6 +104,23 @@ Value LlvmBuilder::Window(Value value, int64_t first, int64_t count) const {
   for (int64_t i = 0; i < count; ++i)
     picks[i] = first + i >= 0 && first + i < lanes ? first + i : lanes;
   return Shuffle(value, LLVMConstNull(LLVMTypeOf(value)), picks);
+}
+
+Value LlvmBuilder::Any(Value flags, bool is_set) const {
+  // Where flags take whole lanes, LLVM would pack those of several registers in their order.
+  const int64_t in_register = HostTarget().vector_bits / 32;
+  int64_t lanes = Lanes(flags);
+  if (HostTarget().vector_bits < 512 && lanes > in_register) {
+    Value words = LLVMBuildSExt(builder_, flags, TypeOf(ElementType::kI32, lanes), "");
+    for (; lanes > in_register && lanes % 2 == 0; lanes /= 2) {
+      Value low = Window(words, 0, lanes / 2);
+      words = LLVMBuildBinOp(builder_, is_set ? LLVMOr : LLVMAnd, low,
+                             Window(words, lanes / 2, lanes / 2), "");
+    }
+    flags = LLVMBuildICmp(builder_, LLVMIntSLT, words, LLVMConstNull(LLVMTypeOf(words)), "");
+  }
+  if (!is_set) flags = LLVMBuildNot(builder_, flags, "");
+  return lanes == 1 ? flags : Intrinsic("llvm.vector.reduce.or", {LLVMTypeOf(flags)}, {flags});
 }
 
 Value LlvmBuilder::Concatenate(Value a, Value b) const {

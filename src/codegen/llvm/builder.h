@@ -49,6 +49,8 @@ class LlvmBuilder {
   Value Shuffle(Value a, Value b, std::span<const int64_t> lanes) const;
   // `count` lanes from `first` on, of which those outside the value are zero.
   Value Window(Value value, int64_t first, int64_t count) const;
+  // Whether any lane of bools is set, or is clear.
+  Value Any(Value flags, bool is_set = true) const;
   Value Concatenate(Value a, Value b) const;
   // The first lane of each, then the second of each, and so on.
   Value Interleave(std::vector<Value> parts) const;

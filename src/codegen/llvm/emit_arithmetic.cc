@@ -46,9 +46,7 @@ Value EmitCallWhere(const LlvmBuilder& llvm, const ir::Node& node, Value x, Valu
   const auto function = static_cast<ir::MathFunction>(node.payload);
   // The inline forms reduce their arguments with fused multiply-adds.
   if (!HostTarget().has_fma) return EmitMathCall(llvm, function, node.type, x, nullptr);
-  Value any = LlvmBuilder::Lanes(x) == 1
-                  ? where
-                  : llvm.Intrinsic("llvm.vector.reduce.or", {LLVMTypeOf(where)}, {where});
+  Value any = llvm.Any(where);
   LLVMBasicBlockRef before = llvm.block();
   LLVMBasicBlockRef rare = llvm.NewBlock();
   LLVMBasicBlockRef after = llvm.NewBlock();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/cost_model.h"
 #include "codegen/llvm/emit_arithmetic.h"
@@ -17,6 +18,8 @@ namespace {
 
 constexpr int64_t kMostStridedLanes = 32;
 constexpr int64_t kFarBytes = 1024;
+// A test of so many vectors at once is a small part of their work, and likely to be foreseen.
+constexpr int64_t kRegistersInTest = 4;
 
 }  // namespace
 
@@ -47,20 +50,16 @@ void ExpressionEmitter::EmitDepth(int depth) {
   const auto in_loops = [&](NodeId id) {
     return dependence_.phase(id) == Dependence::Phase::kLoops;
   };
-  // Only there is a test of all lanes a small part of the work, and likely to be foreseen.
-  const bool may_skip = depth == std::ssize(nest_.loops) && copies_ == 1 &&
-                        !nest_.accumulators.empty() && lanes_ * 32 >= 4 * HostTarget().vector_bits;
   std::vector<NodeId> nodes;
   for (const NodeId id : dependence_.live()) {
-    if (in_loops(id) && dependence_.depth(id) == depth) nodes.push_back(id);
+    if (!in_loops(id) || dependence_.depth(id) != depth) continue;
+    if (exprs_.node(id).primitive == Primitive::kConstant) {
+      Emit(id);
+    } else {
+      nodes.push_back(id);
+    }
   }
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    Emit(nodes[i]);
-    const auto later = std::span(nodes).subspan(i + 1);
-    const size_t count = may_skip ? CountSkippable(nodes[i], later) : 0;
-    if (count > 0) EmitShortcut(later.first(count));
-    i += count;
-  }
+  EmitNodes(nodes, dependence_.live());
   const auto hoist = [&](int buffer, NodeId index, int64_t scale) {
     if (!in_loops(index) || dependence_.depth(index) <= depth ||
         !dependence_.Stride(index, vector_))
@@ -78,51 +77,56 @@ void ExpressionEmitter::EmitDepth(int depth) {
   }
 }
 
-size_t ExpressionEmitter::CountSkippable(NodeId condition, std::span<const NodeId> later) const {
-  if (exprs_.node(condition).type != ElementType::kBool || !dependence_.Varies(condition, vector_))
-    return 0;
-  const auto shortcut = std::ranges::find_if(later, [&](NodeId id) {
-    const ir::Node& node = exprs_.node(id);
-    return node.primitive <= Primitive::kVariable ||
-           (node.primitive == Primitive::kSelect && node.payload != 0);
-  });
-  if (shortcut == later.end() || exprs_.node(*shortcut).primitive != Primitive::kSelect ||
-      exprs_.node(*shortcut).inputs[0] != condition) {
-    return 0;
+void ExpressionEmitter::EmitNodes(Nodes nodes, Nodes users) {
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    Emit(nodes[i]);
+    if (!IsWorthTesting(nodes[i])) continue;
+    const Nodes stretch =
+        StretchAfter(exprs_, nodes[i], nodes.subspan(i + 1), users, nest_.Roots());
+    if (!stretch.empty()) EmitVersions(nodes[i], stretch);
+    i += stretch.size();
   }
-  bool is_shared = false;
-  for (const NodeId id : dependence_.live()) {
-    if (id <= *shortcut) continue;
-    exprs_.ForEachInput(id, [&](NodeId input) {
-      is_shared = is_shared || std::binary_search(later.begin(), shortcut, input);
-    });
-  }
-  return is_shared ? 0 : shortcut - later.begin() + 1;
 }
 
-void ExpressionEmitter::EmitShortcut(std::span<const NodeId> nodes) {
-  const ir::Node& shortcut = exprs_.node(nodes.back());
-  Value known = llvm_.Splat(Known(shortcut.inputs[1], 0), lanes_);
-  Value fails = LLVMBuildNot(llvm_, Known(shortcut.inputs[0], 0), "");
-  Value any = llvm_.Intrinsic("llvm.vector.reduce.or", {LLVMTypeOf(fails)}, {fails});
-  LLVMBasicBlockRef before = llvm_.block();
-  LLVMBasicBlockRef work = llvm_.NewBlock();
+// In a nest without loops, a test has the same outcome as last time, as a rule, and shortens a
+// wait.
+bool ExpressionEmitter::IsWorthTesting(NodeId condition) const {
+  if (exprs_.node(condition).type != ElementType::kBool || copies_ > 1 || !HostTarget().has_fma)
+    return false;
+  if (std::ranges::all_of(nest_.loops, [](const Loop& loop) { return loop.extent == loop.step; }))
+    return true;
+  return dependence_.Varies(condition, vector_) &&
+         lanes_ * 32 >= kRegistersInTest * HostTarget().vector_bits;
+}
+
+void ExpressionEmitter::EmitVersions(NodeId condition, Nodes stretch) {
+  Value fails = llvm_.Any(Known(condition, 0), /*is_set=*/false);
+  LLVMBasicBlockRef brief = llvm_.NewBlock();
+  LLVMBasicBlockRef general = llvm_.NewBlock();
   LLVMBasicBlockRef after = llvm_.NewBlock();
-  LLVMBuildCondBr(llvm_, any, work, after);
-  llvm_.Enter(work);
-  for (const NodeId id : nodes) Emit(id);
-  LLVMBuildBr(llvm_, after);
-  work = llvm_.block();
+  llvm_.BranchRarely(fails, general, brief);
+  const auto emit = [&](LLVMBasicBlockRef block, bool holds) {
+    llvm_.Enter(block);
+    const NodeId outer = std::exchange(holding_, holds ? condition : ir::kNoNode);
+    const std::vector<NodeId> version = VersionOf(exprs_, stretch, condition, holds);
+    EmitNodes(version, version);
+    holding_ = outer;
+    LLVMBuildBr(llvm_, after);
+    return std::pair(Known(stretch.back(), 0), llvm_.block());
+  };
+  const auto [first, first_end] = emit(brief, true);
+  const auto [second, second_end] = emit(general, false);
   llvm_.Enter(after);
-  Value result = llvm_.Phi(known, before);
-  LlvmBuilder::AddIncoming(result, Known(nodes.back(), 0), work);
-  values_[nodes.back()] = result;
+  values_[stretch.back()] = llvm_.Phi(first, first_end);
+  LlvmBuilder::AddIncoming(values_[stretch.back()], second, second_end);
 }
 
 void ExpressionEmitter::EmitEpilogue() {
+  std::vector<NodeId> nodes;
   for (const NodeId id : dependence_.live()) {
-    if (dependence_.phase(id) == Dependence::Phase::kEpilogue) Emit(id);
+    if (dependence_.phase(id) == Dependence::Phase::kEpilogue) nodes.push_back(id);
   }
+  EmitNodes(nodes, dependence_.live());
 }
 
 std::vector<Value> ExpressionEmitter::EmitMerge(std::span<const Value> left,
@@ -193,7 +197,8 @@ Value ExpressionEmitter::Compute(NodeId id, int copy) {
     case Primitive::kRunningSum:
       return RunningSum(node, copy);
     case Primitive::kSelect:
-      if (node.payload != 0) return llvm_.Splat(Known(node.inputs[2], copy), lanes);
+      if (IsShortcut(node))
+        return llvm_.Splat(Known(node.inputs[input == holding_ ? 1 : 2], copy), lanes);
       break;
     default:
       break;

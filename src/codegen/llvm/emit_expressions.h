@@ -14,6 +14,7 @@
 #include "codegen/nest/dependence.h"
 #include "codegen/nest/interleaving.h"
 #include "codegen/nest/loop_nest.h"
+#include "codegen/nest/shortcuts.h"
 
 namespace keel::codegen {
 
@@ -44,10 +45,10 @@ class ExpressionEmitter {
   using Terms = absl::InlinedVector<std::pair<Value, int64_t>, 4>;
 
   void Emit(ir::NodeId id);
-  // For the live nodes that follow a condition: how many lead up to its shortcut and can be
-  // skipped.
-  size_t CountSkippable(ir::NodeId condition, std::span<const ir::NodeId> later) const;
-  void EmitShortcut(std::span<const ir::NodeId> nodes);
+  // With two versions where there are shortcuts. `users` has all that may need any of the nodes.
+  void EmitNodes(Nodes nodes, Nodes users);
+  bool IsWorthTesting(ir::NodeId condition) const;
+  void EmitVersions(ir::NodeId condition, Nodes stretch);
   void EmitRun(const StoreRun& run);
   Value RunningSum(const ir::Node& node, int copy);
   Value Compute(ir::NodeId id, int copy);
@@ -76,6 +77,7 @@ class ExpressionEmitter {
   int64_t lanes_;
   int copies_;
   Value fresh_ = nullptr;
+  ir::NodeId holding_ = ir::kNoNode;  // The condition that holds in the version at hand.
   std::vector<BufferAccess> buffers_;
   std::vector<Value> values_;  // By node, then by copy.
   absl::flat_hash_map<int, Value> counters_;

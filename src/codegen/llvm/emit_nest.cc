@@ -13,18 +13,13 @@ using ir::ElementType;
 // For each unrolled copy, the value of each accumulator.
 using State = std::vector<std::vector<Value>>;
 
-// A sum that rounds adds at most this many terms one after the other. Such sums are summed in the
-// same way, so that the error grows with the logarithm of the length.
-constexpr int64_t kLongestRun = 32;
-// Unrolled copies fill the registers, so each merge goes through memory.
-constexpr int64_t kLongestUnrolledRun = 256;
 constexpr int64_t kMostMaskedSteps = 4;
 
 // For each loop, the steps in a run at each level of the tree of merges, the longest last.
 std::vector<ir::Ints> PlanRuns(const LoopNest& nest) {
   std::vector<ir::Ints> runs(nest.loops.size());
   if (!nest.merge_traits.rounds) return runs;
-  const int64_t longest = nest.unrolled_loop == kNoLoop ? kLongestRun : kLongestUnrolledRun;
+  const int64_t longest = nest.longest_run;
   int64_t terms = 1;  // What one step adds to the sum at hand.
   for (auto i = std::ssize(nest.loops) - 1; i >= nest.outer_loops(); --i) {
     const Loop& loop = nest.loops[i];

@@ -10,10 +10,6 @@ namespace {
 
 using ir::ElementType;
 
-// A buffer up to this size that the loop writes lives on the stack, from where LLVM lifts it into
-// registers.
-constexpr int64_t kMaxLocalBytes = 64;
-
 class LoopEmitter {
  public:
   LoopEmitter(const LlvmBuilder& llvm, const NativeLoop& loop)
@@ -22,6 +18,11 @@ class LoopEmitter {
   void Emit() {
     fuel_ = LLVMBuildAlloca(llvm_, llvm_.TypeOf(ElementType::kI64), "");
     MakeLocals(loop_.root);
+    point_ = llvm_.Number();
+    if (loop_.parts > 1) {
+      part_ = LLVMBuildLShr(llvm_, point_, llvm_.Int(kPartShift), "");
+      point_ = LLVMBuildAnd(llvm_, point_, llvm_.Int(INT32_MAX), "");
+    }
     llvm_.Store(llvm_.Int(cost::kBetweenPauses), fuel_);
     EmitStatement(loop_.root);
     Transfer(loop_.root.live, false);
@@ -52,15 +53,26 @@ class LoopEmitter {
     return locals_[buffer] != nullptr ? locals_[buffer] : llvm_.Buffer(buffer);
   }
 
-  void Copy(Value source, Value target, int buffer) const {
-    LLVMBuildMemCpy(llvm_, target, 1, source, 1, llvm_.Int(loop_.buffer_bytes[buffer]));
+  void EmitCopy(const Statement& copy) const {
+    const int64_t bytes = loop_.buffer_bytes[copy.buffers[1]] / (copy.is_cut ? loop_.parts : 1);
+    Value start = copy.is_cut ? LLVMBuildMul(llvm_, part_, llvm_.Int(bytes), "") : llvm_.Int(0);
+    const auto share = [&](int i) {
+      return llvm_.Offset(Address(copy.buffers[i]), ElementType::kU8, start);
+    };
+    Value source = share(0);
+    Copy(source, share(1), bytes);
+  }
+
+  void Copy(Value source, Value target, int64_t bytes) const {
+    LLVMBuildMemCpy(llvm_, target, 1, source, 1, llvm_.Int(bytes));
   }
 
   void Transfer(const std::vector<int>& buffers, bool inwards) const {
     for (const int buffer : buffers) {
       if (locals_[buffer] == nullptr) continue;
       Value memory = llvm_.Buffer(buffer);
-      Copy(inwards ? memory : locals_[buffer], inwards ? locals_[buffer] : memory, buffer);
+      Copy(inwards ? memory : locals_[buffer], inwards ? locals_[buffer] : memory,
+           loop_.buffer_bytes[buffer]);
     }
   }
 
@@ -77,11 +89,11 @@ class LoopEmitter {
           buffers.push_back(llvm_.Offset(Address(statement.buffers[i]), ElementType::kU8,
                                          llvm_.Int(statement.offsets[i])));
         }
-        EmitNest(llvm_, *statement.nest, buffers, llvm_.Int(0));
+        EmitNest(llvm_, *statement.nest, buffers, statement.is_cut ? part_ : llvm_.Int(0));
         break;
       }
       case Statement::Kind::kCopy:
-        Copy(Address(statement.buffers[0]), Address(statement.buffers[1]), statement.buffers[1]);
+        EmitCopy(statement);
         break;
       case Statement::Kind::kWhile:
         EmitWhile(statement);
@@ -97,7 +109,7 @@ class LoopEmitter {
     LLVMBasicBlockRef resume = llvm_.NewBlock();
     if (points_ == 0) {
       llvm_.Enter(entry_);
-      dispatch_ = LLVMBuildSwitch(llvm_, llvm_.Number(), resume, 0);
+      dispatch_ = LLVMBuildSwitch(llvm_, point_, resume, 0);
     } else {
       LLVMAddCase(dispatch_, llvm_.Int(points_), resume);
     }
@@ -158,6 +170,8 @@ class LoopEmitter {
   const NativeLoop& loop_;
   std::vector<Value> locals_;
   LLVMBasicBlockRef entry_;
+  Value point_ = nullptr;
+  Value part_ = nullptr;
   Value fuel_ = nullptr;
   Value dispatch_ = nullptr;
   int64_t points_ = 0;
@@ -166,6 +180,7 @@ class LoopEmitter {
 void AppendKey(const Statement& statement, std::string& key) {
   codegen::AppendKey(static_cast<int64_t>(statement.kind), key);
   codegen::AppendKey(statement.iteration_nanoseconds, key);
+  codegen::AppendKey(statement.is_cut ? 1 : 0, key);
   for (const auto* list : {&statement.buffers, &statement.live}) {
     codegen::AppendKey(std::ssize(*list), key);
     for (const int buffer : *list) codegen::AppendKey(buffer, key);
@@ -184,6 +199,7 @@ void AppendKey(const Statement& statement, std::string& key) {
 void AppendKey(const NativeLoop& loop, std::string& key) {
   AppendKey(std::ssize(loop.buffer_bytes), key);
   for (const int64_t bytes : loop.buffer_bytes) AppendKey(bytes, key);
+  AppendKey(loop.parts, key);
   AppendKey(loop.root, key);
 }
 

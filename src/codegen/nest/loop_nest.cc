@@ -113,6 +113,11 @@ int LoopNest::outer_loops() const {
                           loops.begin());
 }
 
+int LoopNest::independent_loops() const {
+  const auto is_parallel = [](const Loop& loop) { return loop.kind == Loop::Kind::kParallel; };
+  return static_cast<int>(std::ranges::find_if_not(loops, is_parallel) - loops.begin());
+}
+
 const Loop* LoopNest::Find(int id) const {
   const auto found = std::ranges::find(loops, id, &Loop::id);
   return found == loops.end() ? nullptr : &*found;
@@ -146,6 +151,28 @@ std::vector<NodeId> LoopNest::LiveNodes() const {
   return nodes;
 }
 
+std::vector<NodeId> LoopNest::Roots() const {
+  std::vector<NodeId> roots;
+  ForEachRoot(*this, [&](const auto& root) {
+    if (root.id != kNoNode) roots.push_back(root.id);
+  });
+  return roots;
+}
+
+std::vector<Access> LoopNest::Accesses() const {
+  std::vector<Access> accesses;
+  for (const NodeId id : LiveNodes()) {
+    const ir::Node& node = exprs->node(id);
+    if (node.primitive == Primitive::kLoad)
+      accesses.push_back({static_cast<int>(node.payload), node.inputs[0]});
+  }
+  for (const auto* stores : {&inner_stores, &outer_stores}) {
+    for (const Store& store : *stores)
+      accesses.push_back({store.buffer, store.index.id, store.value.imaginary ? 2 : 1});
+  }
+  return accesses;
+}
+
 int64_t CoefficientOf(const ir::ExprBuilder& exprs, NodeId index, const Loop& loop) {
   for (const auto& [atom, coefficient] : exprs.affine(index).terms) {
     const ir::Node& node = exprs.node(atom);
@@ -164,6 +191,7 @@ LoopNest Rebuild(const LoopNest& nest, const LoopSubstitution& substitution,
                    .outer_stores = nest.outer_stores,
                    .vector_loop = nest.vector_loop,
                    .unrolled_loop = nest.unrolled_loop,
+                   .longest_run = nest.longest_run,
                    .nanoseconds = nest.nanoseconds};
   Copier copier(*nest.exprs, *copy.exprs, substitution, moves);
   for (const NodeId id : nest.LiveNodes()) copier.Copy(id);
@@ -213,7 +241,7 @@ void AppendKey(const LoopNest& nest, std::string& key) {
   const std::vector<NodeId> nodes = nest.LiveNodes();
   put(nodes.size(), nest.loops.size(), nest.buffers.size(), nest.accumulators.size(),
       nest.inner_stores.size(), nest.outer_stores.size(), nest.vector_loop, nest.unrolled_loop);
-  put(nest.merge_traits.rounds);
+  put(nest.merge_traits.rounds, nest.longest_run);
   for (const Loop& loop : nest.loops) put(loop.id, loop.extent, loop.kind, loop.step, loop.piece);
   for (const Buffer& buffer : nest.buffers) put(buffer.carrier, buffer.length, buffer.is_written);
   for (const auto* stores : {&nest.inner_stores, &nest.outer_stores}) {

@@ -60,6 +60,13 @@ struct Store {
   bool in_place = false;  // The memory may also be an input.
 };
 
+// A load or a store.
+struct Access {
+  int buffer = 0;
+  ir::NodeId index = ir::kNoNode;
+  int64_t carriers = 1;  // In each unit of the index: 2 where a complex number is stored.
+};
+
 // The numbers of the variables through which expressions see accumulator `k`.
 constexpr int64_t RunningValue(int64_t k) { return 3 * k; }
 constexpr int64_t OtherValue(int64_t k) { return (3 * k) + 1; }
@@ -82,6 +89,7 @@ struct MergeTraits {
 };
 
 inline constexpr int kNoLoop = -1;
+inline constexpr int64_t kLongestRun = 32;
 // The id of an index that counts the pieces of the reduction loops.
 inline constexpr int kReductionPiece = 1 << 20;
 
@@ -99,6 +107,9 @@ struct LoopNest {
   // Set by scheduling. The first two are ids.
   int vector_loop = kNoLoop;
   int unrolled_loop = kNoLoop;
+  // A sum that rounds adds at most this many terms one after the other. Such sums are summed in the
+  // same way, so that the error grows with the logarithm of the length.
+  int64_t longest_run = kLongestRun;
   int64_t nanoseconds = 0;
 
   bool has_merge() const { return !accumulators.empty() && accumulators[0].merge; }
@@ -107,12 +118,17 @@ struct LoopNest {
   // Otherwise a load has to keep its lanes within the buffer.
   bool IsInside(ir::NodeId index, int64_t buffer) const;
   int outer_loops() const;
+  // How many of the outermost loops are parallel.
+  int independent_loops() const;
   const Loop* Find(int id) const;
   int64_t chunks() const;
   // Whether a chunk needs the ones before it to have ended.
   bool has_ordered_chunks() const;
   // The nodes that the stores depend on, in ascending order.
   std::vector<ir::NodeId> LiveNodes() const;
+  // Those that the accumulators and the stores hold themselves.
+  std::vector<ir::NodeId> Roots() const;
+  std::vector<Access> Accesses() const;
 };
 
 // By how much an index grows with the loop's counter, as far as that is one of its terms.

@@ -10,7 +10,7 @@ namespace {
 // For each buffer, in carriers. Empty for one that is not touched.
 std::vector<ir::Bounds> TouchedRanges(const LoopNest& nest) {
   std::vector<ir::Bounds> ranges(nest.buffers.size(), {kSaturated, -1});
-  const auto touch = [&](int64_t buffer, ir::NodeId index, int64_t parts) {
+  for (const auto [buffer, index, parts] : nest.Accesses()) {
     const int64_t last = nest.buffers[buffer].length - 1;
     const auto [low, high] = nest.exprs->bounds(index);
     ir::Bounds& range = ranges[buffer];
@@ -18,14 +18,6 @@ std::vector<ir::Bounds> TouchedRanges(const LoopNest& nest) {
     range.high = std::max(
         range.high,
         std::clamp<int64_t>(SaturatingAdd(SaturatingMul(high, parts), parts - 1), 0, last));
-  };
-  for (const ir::NodeId id : nest.LiveNodes()) {
-    const ir::Node& node = nest.exprs->node(id);
-    if (node.primitive == ir::Primitive::kLoad) touch(node.payload, node.inputs[0], 1);
-  }
-  for (const auto* stores : {&nest.inner_stores, &nest.outer_stores}) {
-    for (const Store& store : *stores)
-      touch(store.buffer, store.index.id, store.value.imaginary ? 2 : 1);
   }
   return ranges;
 }

@@ -1,28 +1,34 @@
 #include "codegen/nest/rows.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/arithmetic.h"
 
 namespace keel::codegen {
 namespace {
 
-using ir::NodeId;
-using ir::Primitive;
-
-// How many of the outermost loops are the leading digits of an index below `length`. If it stays in
-// that range, its other terms cannot reach into the next row.
-int LeadingDigits(const LoopNest& nest, NodeId index, int64_t length) {
-  const auto [low, high] = nest.exprs->bounds(index);
+// How many of the loops, from the first on, are the leading digits of an index. If it stays within
+// the buffer, its other terms cannot reach into the next row.
+size_t LeadingDigits(const LoopNest& nest, std::span<const Loop> loops, const Access& access) {
+  int64_t length = nest.buffers[access.buffer].length / access.carriers;
+  const auto [low, high] = nest.exprs->bounds(access.index);
   if (low < 0 || high >= length) return 0;
-  int count = 0;
-  for (const Loop& loop : nest.loops) {
-    if (loop.kind != Loop::Kind::kParallel || length % loop.extent != 0) break;
+  size_t count = 0;
+  for (const Loop& loop : loops) {
+    if (length % loop.extent != 0) break;
     length /= loop.extent;
-    if (CoefficientOf(*nest.exprs, index, loop) != length) break;
+    if (CoefficientOf(*nest.exprs, access.index, loop) != length) break;
     ++count;
   }
   return count;
+}
+
+// Of a sum down columns whose chunks are its pieces.
+const Loop* CutReduction(const LoopNest& nest) {
+  if (!nest.has_merge() || nest.chunks() == 1) return nullptr;
+  const Loop& first = nest.loops[nest.outer_loops()];
+  return first.pieces() == nest.chunks() ? &first : nullptr;
 }
 
 }  // namespace
@@ -31,30 +37,33 @@ int64_t CountRows(const LoopNest& nest, const std::vector<bool>& marked) {
   const auto is_in_order = [](const Loop& loop) {
     return loop.kind != Loop::Kind::kParallel && loop.pieces() > 1;
   };
-  if (std::ranges::any_of(nest.loops, is_in_order)) return 1;
-  int depth = static_cast<int>(
-      std::ranges::find_if(nest.loops,
-                           [](const Loop& loop) { return loop.kind != Loop::Kind::kParallel; }) -
-      nest.loops.begin());
-  const auto limit = [&](int64_t buffer, NodeId index, int64_t parts) {
-    if (marked[buffer])
-      depth = std::min(depth, LeadingDigits(nest, index, nest.buffers[buffer].length / parts));
-  };
-  for (const NodeId id : nest.LiveNodes()) {
-    const ir::Node& node = nest.exprs->node(id);
-    if (node.primitive == Primitive::kLoad) limit(node.payload, node.inputs[0], 1);
+  std::span<const Loop> loops = std::span(nest.loops).first(nest.independent_loops());
+  if (const Loop* reduction = CutReduction(nest)) {
+    loops = {reduction, 1};
+  } else if (std::ranges::any_of(nest.loops, is_in_order)) {
+    return 1;
   }
-  for (const auto* stores : {&nest.inner_stores, &nest.outer_stores}) {
-    for (const Store& store : *stores)
-      limit(store.buffer, store.index.id, store.value.imaginary ? 2 : 1);
+  for (const Access& access : nest.Accesses()) {
+    if (marked[access.buffer]) loops = loops.first(LeadingDigits(nest, loops, access));
   }
   int64_t rows = 1;
-  for (int i = 0; i < depth; ++i) rows = SaturatingMul(rows, nest.loops[i].extent);
+  for (const Loop& loop : loops) rows = SaturatingMul(rows, loop.extent);
   return rows;
+}
+
+std::optional<int64_t> FixedRowsInChunk(const LoopNest& nest, int64_t rows) {
+  const Loop* reduction = CutReduction(nest);
+  if (reduction == nullptr) return std::nullopt;
+  const int64_t in_row = reduction->extent / rows;
+  return reduction->piece % in_row == 0 ? reduction->piece / in_row : 0;
 }
 
 std::optional<std::vector<Loop>> CutByRows(const LoopNest& nest, int64_t rows, int64_t each) {
   std::vector<Loop> loops = nest.loops;
+  if (const std::optional<int64_t> fixed = FixedRowsInChunk(nest, rows)) {
+    if (fixed != each || nest.chunks() != CeilDiv(rows, each)) return std::nullopt;
+    return loops;
+  }
   for (Loop& loop : loops) loop.piece = 0;
   int64_t before = 1;  // The iterations of the loops that have a chunk for each.
   for (Loop& loop : loops) {

@@ -92,13 +92,7 @@ void AllowForMemory(LoopNest& nest) {
   double iterations = 1;
   for (const Loop& loop : nest.loops) iterations *= static_cast<double>(loop.extent);
   std::vector<double> accesses(nest.buffers.size());
-  for (const ir::NodeId id : nest.LiveNodes()) {
-    const ir::Node& node = nest.exprs->node(id);
-    if (node.primitive == ir::Primitive::kLoad) accesses[node.payload] += iterations;
-  }
-  for (const auto* stores : {&nest.inner_stores, &nest.outer_stores}) {
-    for (const Store& store : *stores) accesses[store.buffer] += iterations;
-  }
+  for (const Access& access : nest.Accesses()) accesses[access.buffer] += iterations;
   double bytes = 0;
   for (size_t i = 0; i < accesses.size(); ++i) {
     const Buffer& buffer = nest.buffers[i];
@@ -117,10 +111,7 @@ void CutIntoChunks(LoopNest& nest, bool may_cut_reduction) {
                                 : total / Steps(outer) / cost::kLongChunk);
   }
   // Cutting any other loop would make the chunks wait for each other.
-  const auto independent =
-      std::span(outer.begin(), std::ranges::find_if(outer, [](const Loop& loop) {
-                  return loop.kind != Loop::Kind::kParallel;
-                }));
+  const std::span<Loop> independent = outer.first(nest.independent_loops());
   const double to_share = std::min<double>(ChunksToShare(total), Steps(independent));
   const bool is_enough = Steps(independent) > 1 && total / Steps(independent) < cost::kLongestChunk;
   Cut(is_enough ? independent : outer,
@@ -186,6 +177,7 @@ LoopNest SplitOffJoin(LoopNest& nest, int64_t pieces) {
   LoopNest join = Rebuild(nest);
   join.inner_stores.clear();
   join.vector_loop = join.unrolled_loop = kNoLoop;
+  join.longest_run = kLongestRun;
   join.loops.resize(nest.outer_loops());
   for (Loop& loop : join.loops) loop = {loop.id, loop.extent, loop.kind};
   join.loops.push_back(over_pieces);

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "codegen/nest/dependence.h"
 #include "codegen/nest/interleaving.h"
+#include "codegen/nest/shortcuts.h"
 
 namespace keel::codegen {
 namespace {
@@ -28,6 +29,11 @@ constexpr int kLongestChainedBody = 160;
 constexpr int kMostChains = 6;
 constexpr double kAccumulatorsInFlight = 8;
 constexpr int64_t kMaxCopies = 8;
+// Unrolled copies fill the registers, so each merge of their sums goes through memory.
+constexpr int64_t kLongestUnrolledRun = 256;
+// A nest with a single short sum waits for each term, but not for each run.
+constexpr int64_t kLongestLoneRun = 8;
+constexpr int64_t kMostLoneTerms = 64;
 constexpr double kWorthTiling = 2048;
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kSweepBytes = 256 * kKiB;
@@ -191,6 +197,8 @@ class CostModel {
         return AccessCost(node.inputs[0], loop, lanes, MaxShuffledStride(lanes)) +
                (nest_.IsInside(node.inputs[0], node.payload) ? 0 : cost::kInstructionsToClip) +
                RefetchCost(node.payload, node.inputs[0], loop, lanes);
+      case Primitive::kSelect:
+        return IsShortcut(node) ? 0 : registers;
       case Primitive::kCall:
         return cost::kInstructionsPerCall * registers;
       case Primitive::kRunningSum:
@@ -256,7 +264,7 @@ Tile BestTile(const LoopNest& nest, const CostModel& model, const Choice& choice
     const int64_t registers = model.Registers(lanes);
     const int64_t room =
         (target.vector_registers - registers - 1) / (registers * std::ssize(nest.accumulators));
-    if (const int64_t most = std::min(kMaxCopies, room); most >= 2) {
+    for (int64_t most = std::min(kMaxCopies, room); most >= 2; --most) {
       // Evened out, so that the last step repeats little.
       const int64_t copies = CeilDiv(extent, CeilDiv(extent, most));
       const int64_t steps =
@@ -269,6 +277,13 @@ Tile BestTile(const LoopNest& nest, const CostModel& model, const Choice& choice
     }
     if (registers == 1 || reduces) return best;
   }
+}
+
+bool HasOneShortSum(const LoopNest& nest) {
+  const auto is_one_step = [](const Loop& loop) { return loop.extent == loop.step; };
+  return nest.unrolled_loop == kNoLoop && nest.outer_loops() + 1 == std::ssize(nest.loops) &&
+         std::all_of(nest.loops.begin(), nest.loops.end() - 1, is_one_step) &&
+         nest.loops.back().extent <= kMostLoneTerms * nest.loops.back().step;
 }
 
 // Among the loops of its own side: the outer ones or the reductions.
@@ -303,9 +318,11 @@ void Vectorize(LoopNest& nest, const Target& target) {
       nest.loops[choice.loop].step = tile.lanes;
       nest.unrolled_loop = nest.loops[loop].id;
       nest.loops[loop].step = tile.copies;
+      nest.longest_run = kLongestUnrolledRun;
       cost /= 3;
     }
   }
+  if (HasOneShortSum(nest)) nest.longest_run = kLongestLoneRun;
   nest.nanoseconds = static_cast<int64_t>(std::min(cost * cost::kInstruction, 0x1p62)) + 1;
   MoveInnermost(nest, nest.vector_loop);
 }

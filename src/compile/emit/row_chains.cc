@@ -61,21 +61,31 @@ class Chain {
     int64_t rows = 0;
     for (const Link& link : links_) rows = std::gcd(rows, CountRows(*link.nest, link.shared));
     if (rows < std::max(most_chunks_, bytes_ / cost::kCacheBytes) || rows < 2) return std::nullopt;
+    for (const Link& link : links_) {
+      const std::optional<int64_t> each = codegen::FixedRowsInChunk(*link.nest, rows);
+      if (!each) continue;
+      const bool fits = each > 0 && bytes_ / rows * *each <= cost::kCacheBytes;
+      return fits ? CutEach(rows, *each) : std::nullopt;
+    }
     const int64_t most = std::max<int64_t>(rows / std::max(most_chunks_, bytes_ / kChunkBytes), 1);
     const int64_t unit = std::max<int64_t>(std::bit_floor<uint64_t>(most / kMostCutsToTry), 1);
     for (int64_t each = most / unit * unit; each > most / 4; each -= unit) {
-      Cuts cuts;
-      for (const Link& link : links_) {
-        std::optional<std::vector<codegen::Loop>> loops = CutByRows(*link.nest, rows, each);
-        if (!loops) break;
-        cuts.push_back(*std::move(loops));
-      }
-      if (cuts.size() == links_.size()) return cuts;
+      if (std::optional<Cuts> cuts = CutEach(rows, each)) return cuts;
     }
     return std::nullopt;
   }
 
  private:
+  std::optional<Cuts> CutEach(int64_t rows, int64_t each) const {
+    Cuts cuts;
+    for (const Link& link : links_) {
+      std::optional<std::vector<codegen::Loop>> loops = CutByRows(*link.nest, rows, each);
+      if (!loops) return std::nullopt;
+      cuts.push_back(*std::move(loops));
+    }
+    return cuts;
+  }
+
   struct Link {
     const codegen::LoopNest* nest;
     Extents extents;

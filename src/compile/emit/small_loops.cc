@@ -1,8 +1,10 @@
 #include "compile/emit/small_loops.h"
 
+#include "base/cores.h"
 #include "base/cost_model.h"
 #include "base/units.h"
 #include "compile/emit/duration.h"
+#include "compile/emit/loop_parts.h"
 
 namespace keel::compile {
 namespace {
@@ -13,6 +15,10 @@ using codegen::Statement;
 constexpr int64_t kMaxExpressions = 8000;
 constexpr int64_t kMaxCopyBytes = 512 * kKiB;
 constexpr int64_t kMaxNanosecondsWithoutPause = cost::kBetweenPauses / 2;
+// Each part of a loop counts the trips for itself. A count that depends on data may be too low to
+// pay for waking a thread.
+constexpr int64_t kLeastTripOfPart = 50;
+constexpr int64_t kLeastTripOfPartIfFew = 250;
 
 class Translator {
  public:
@@ -42,7 +48,12 @@ class Translator {
   SmallLoop Translate(const Task& loop) {
     NumberBuffers(loop);
     result_.loop.root = ToStatement(loop, true);
-    result_.loop.nanoseconds = DurationOf(loop, flow_, memory_).nanoseconds;
+    const Duration duration = DurationOf(loop, flow_, memory_);
+    result_.loop.nanoseconds = duration.nanoseconds;
+    const int64_t most = result_.loop.root.iteration_nanoseconds /
+                         (duration.is_bounded ? kLeastTripOfPart : kLeastTripOfPartIfFew);
+    if (most > 1 && (!duration.is_bounded || duration.nanoseconds >= cost::kWorthWaking))
+      result_.parts = CutIntoParts(result_.loop, std::min<int64_t>(most, PlannedCores()));
     return std::move(result_);
   }
 

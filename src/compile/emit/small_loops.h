@@ -14,6 +14,7 @@ namespace keel::compile {
 struct SmallLoop {
   codegen::NativeLoop loop;
   std::vector<runtime::Slot> buffers;
+  runtime::LoopParts parts;
 };
 
 std::optional<SmallLoop> AsSmallLoop(const Task& loop, const Flow& flow, const MemoryPlan& memory);

@@ -131,7 +131,7 @@ class StepWriter {
   void WriteWhile(const Task& task, runtime::Slot condition) {
     if (std::optional<SmallLoop> small = AsSmallLoop(task, flow_, memory_)) {
       Append(task, runtime::NativeLoopStep{generator_.Add(std::move(small->loop)),
-                                           std::move(small->buffers)});
+                                           std::move(small->buffers), std::move(small->parts)});
       return;
     }
     const int32_t top = next();

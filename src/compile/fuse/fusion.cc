@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <tuple>
 
 #include "compile/fuse/fusibility.h"
@@ -21,6 +22,9 @@ constexpr size_t kMaxMembersWithViews = 600;
 // An epilogue may run one lane at a time.
 constexpr size_t kMaxEpilogue = 24;
 constexpr size_t kMaxRepeats = 8;
+// Kernels are joined to spare a read from beyond the first cache, which only short ones wait for.
+constexpr int64_t kLeastSiblingBytes = 32 << 10;
+constexpr size_t kMaxSiblingMembers = 16;
 constexpr int kMaxRereadWeight = 3;
 // A value of which kernels read so small a share is computed where it is read, whatever it is.
 constexpr double kLittle = 0.25;
@@ -87,6 +91,7 @@ class Fuser {
     absl::flat_hash_set<const Op*> ops;  // Filled when it is first needed.
     absl::flat_hash_map<const Value*, Demand> demands;
     absl::flat_hash_map<const Value*, int> overwritten_at;
+    std::optional<Reader> next_kernel;  // If nothing runs before it.
   };
 
   void NeedInMemory(const Value* value, int position, bool may_be_window = false) {
@@ -178,6 +183,7 @@ class Fuser {
     if (RoleOf(op) == Role::kReduction) group.reduction = &op;
     if (RoleOf(op) == Role::kSeamed) pieces_[&group] = op.operands.size();
     fusion_.groups_by_root[&op].push_back(&group);
+    scope_->next_kernel = {&group, position};
     Inline(op, {.kernel = {&group, position}, .reads = Elements(op.type())});
   }
 
@@ -197,13 +203,14 @@ class Fuser {
     if (role == Role::kSeamed) {
       if (!InlineAtSeams(op, demand)) StartKernel(op, position);
     } else if (op.results.size() > 1 || OutlivesItsSource(op, demand) ||
-               !(Repeat(op, demand) || Sink(op, demand))) {
+               !(Repeat(op, demand) || Sink(op, demand) || JoinSibling(op, demand))) {
       StartKernel(op, position);
     }
   }
 
   void VisitStandalone(const Op& op, int position) {
     fusion_.standalone.insert(&op);
+    scope_->next_kernel.reset();
     for (const Value* operand : op.operands) NeedInMemory(operand, position, TakesWindows(op));
     if (op.kind != kWhile && op.kind != kCase) return;
     for (const ir::Block& region : op.regions) {
@@ -347,6 +354,42 @@ class Fuser {
     }
     Inline(op, first);
     return true;
+  }
+
+  // Computes the value in the next kernel, which does not read it but goes through one of its
+  // inputs in the same order.
+  bool JoinSibling(const Op& op, const Demand& demand) {
+    const auto is_light = [](const Op* member) {
+      const ir::OpDef& def = DefOf(member->kind);
+      return (def.is_elementwise() || member->kind == kBroadcastInDim) &&
+             (def.cost != ir::Cost::kExpensive || member->type().elements() == 1);
+    };
+    if (!scope_->next_kernel || op.type().bytes() < kLeastSiblingBytes || !is_light(&op))
+      return false;
+    const Reader next = *scope_->next_kernel;
+    Group& group = *next.group;
+    const auto is_later = [&](const Use& use) { return use.kernel.position > next.position; };
+    if (group.root->type() != op.type() || group.members.size() > kMaxSiblingMembers ||
+        demand.first_in_memory <= next.position || !std::ranges::all_of(demand.uses, is_later) ||
+        !std::ranges::all_of(group.members, is_light) || !SharesInput(op, group, 2)) {
+      return false;
+    }
+    group.outer_results.push_back(op.result());
+    Inline(op, {.kernel = next, .reads = Elements(op.type())});
+    return true;
+  }
+
+  bool SharesInput(const Op& op, const Group& group, int depth) const {
+    const auto is_in_step = [&](const Use& use) {
+      return use.kernel.group == &group && use.access == kOuter;
+    };
+    return std::ranges::any_of(op.operands, [&](const Value* operand) {
+      const auto demand = scope_->demands.find(operand);
+      if (demand != scope_->demands.end() && std::ranges::any_of(demand->second.uses, is_in_step))
+        return IsInMemoryAnyway(operand);
+      return depth > 0 && operand->op != nullptr && DefOf(operand->op->kind).is_elementwise() &&
+             SharesInput(*operand->op, group, depth - 1);
+    });
   }
 
   const absl::flat_hash_set<const Value*>& read_only_;

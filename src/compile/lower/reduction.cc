@@ -6,6 +6,7 @@
 #include "base/cost_model.h"
 #include "compile/lower/cumulative.h"
 #include "compile/lower/lowerings.h"
+#include "compile/lower/scatter_parts.h"
 #include "compile/lower/windows.h"
 #include "compile/rewrite/combiner.h"
 #include "compile/rewrite/update.h"
@@ -92,6 +93,7 @@ Values ScatterWith(Builder& builder, const Op& scatter, ir::ValueSpan targets, i
   const std::vector<ir::Type> types = TypesOf(ir::ValueSpan(operands).first(count));
   std::unique_ptr<Op> lowered = CloneOnto(scatter, std::move(operands), types);
   lowered->regions[0] = std::move(combiner);
+  if (Value* total = ScatterInParts(builder, *lowered)) return {total};
   return builder.Insert(std::move(lowered));
 }
 

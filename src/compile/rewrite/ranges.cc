@@ -64,6 +64,20 @@ std::optional<ir::Bounds> Ranges::OfResult(const ir::Op& op) const {
       const std::optional<ir::Bounds> b = a ? Of(op.operands[1]) : a;
       return a && b ? Join(op.kind, *a, *b) : std::nullopt;
     }
+    // JAX spells `//` and `%` with these, and mends their results for a negative operand.
+    case kDivide:
+    case kRemainder: {
+      const std::optional<ir::Bounds> a = Of(op.operands[0]);
+      const int64_t divisor = IntegerIn(op.operands[1]).value_or(0);
+      if (!a || a->low < 0 || divisor <= 0) return std::nullopt;
+      return op.kind == kDivide ? ir::Bounds{a->low / divisor, a->high / divisor}
+                                : ir::Bounds{0, std::min(a->high, divisor - 1)};
+    }
+    case kSign: {
+      const std::optional<ir::Bounds> a = Of(op.operands[0]);
+      const auto sign = [](int64_t number) { return std::clamp<int64_t>(number, -1, 1); };
+      return a ? std::optional(ir::Bounds{sign(a->low), sign(a->high)}) : a;
+    }
     default:
       return std::nullopt;
   }
@@ -84,6 +98,7 @@ std::optional<bool> Ranges::Decide(const ir::Op& compare) const {
   const std::optional<ir::Bounds> b = Of(compare.operands[swaps ? 0 : 1]);
   if (!a || !b) return std::nullopt;
   if (direction == kEq || direction == kNe) {
+    if (a->low == b->high && a->high == b->low) return direction == kEq;
     const bool are_apart = a->high < b->low || b->high < a->low;
     return are_apart ? std::optional(direction == kNe) : std::nullopt;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cost_model.h"
 #include "base/status.h"
 #include "codegen/nest/narrow_buffers.h"
 #include "compile/fuse/fusibility.h"
@@ -178,9 +179,30 @@ class FlowBuilder {
         touches.push_back({.tensor = TensorOf(built.operands[i]), .in_step = built.in_step[i]});
       for (codegen::LoopNest& nest : piece) {
         tasks.push_back({Task::Kind::kNest, {}, NameOf(group), principal.location});
+        tasks.back().joins_pieces = &nest != piece.data();
         Bind(std::move(nest), touches, tasks.back());
+        if (built.pieces.size() == 1 && !tasks.back().joins_pieces) MoveUpToSibling(tasks);
       }
     }
+  }
+
+  // Puts the last task right after a reduction over the same large tensor, ahead of what joins the
+  // pieces of that, so that the two can be one step.
+  void MoveUpToSibling(Tasks& tasks) const {
+    const auto shares = [&](const Task& other, bool if_written) {
+      return std::ranges::any_of(tasks.back().touches, [&](const Touch& own) {
+        return std::ranges::any_of(other.touches, [&](const Touch& touch) {
+          return touch.tensor == own.tensor &&
+                 (if_written ? touch.writes || own.writes
+                             : flow_.tensors[own.tensor].bytes >= cost::kCacheBytes);
+        });
+      });
+    };
+    const auto last = tasks.end() - 1;
+    auto place = last;
+    while (place != tasks.begin() && place[-1].joins_pieces && !shares(place[-1], true)) --place;
+    if (place != last && !place[-1].joins_pieces && shares(place[-1], false))
+      std::rotate(place, last, tasks.end());
   }
 
   // `touches` has an entry for each buffer of the piece's earlier nests.

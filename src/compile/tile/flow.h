@@ -54,6 +54,7 @@ struct Task {
   std::shared_ptr<const runtime::Kernel> routine;
   // A nest with the chunks of the routine just before it. Each runs right after its namesake.
   bool is_epilogue = false;
+  bool joins_pieces = false;           // Of a reduction that an earlier nest has begun.
   bool is_foreign = false;             // A custom call, which may take any time.
   bool ends_exchange = false;          // A mark: the last collective may run until here.
   runtime::CollectiveStep collective;  // Without its slots.

@@ -73,7 +73,6 @@ void BuildDynamicUpdateSlice(NestBuilder& nest, const Op& op) {
 
 // Rows that are updated whole collide only column by column, so each core can have a band of them.
 int64_t BandsOf(const Op& op, const ir::Slicing& slicing) {
-  constexpr int64_t kLeastBandBytes = 128;  // Cores fetch cache lines in pairs.
   const ir::Type& slices = slicing.slices->type;
   if (slicing.window_dims.empty() || slicing.window_dims.back() != slices.rank() - 1 ||
       slicing.BatchDims().empty() || slices.bytes() <= cost::kCacheBytes ||
@@ -83,8 +82,8 @@ int64_t BandsOf(const Op& op, const ir::Slicing& slicing) {
     return 1;
   }
   const int64_t row_bytes = slices.dims.back() * ByteWidth(slices.element);
-  int64_t bands = std::clamp<int64_t>(row_bytes / kLeastBandBytes, 1, PlannedCores());
-  while (bands > 1 && row_bytes % (bands * kLeastBandBytes) != 0) --bands;
+  int64_t bands = std::clamp<int64_t>(row_bytes / cost::kLeastBandBytes, 1, PlannedCores());
+  while (bands > 1 && row_bytes % (bands * cost::kLeastBandBytes) != 0) --bands;
   return bands;
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/arithmetic.h"
+#include "codegen/target.h"
 #include "compile/rewrite/combiner.h"
 #include "compile/rewrite/selection.h"
 #include "ir/contraction_dims.h"
@@ -22,6 +23,7 @@ using Kind = NestBuilder::LoopKind;
 
 // Up to this many elements, a combiner of the user's is applied from the first to the last.
 constexpr int64_t kLongestFold = 32;
+constexpr int64_t kWorthKeys = 16;
 
 bool IsInexactSumOrProduct(OpKind kind, ElementType type) {
   return IsFloat(PartType(type)) && (kind == OpKind::kAdd || kind == OpKind::kMultiply);
@@ -64,6 +66,23 @@ bool CountsPositions(const Op& op) {
              BitWidth(indexes.element);
 }
 
+// A minimum or maximum of f32 that keeps NaN and tells the zeros apart is five instructions on x86,
+// each waiting for the one before. So this compares integers that have the order of the floats,
+// turned round so far that the NaNs of both signs win.
+ir::Expr ExtremeByKeys(NestBuilder& nest, OpKind kind, ir::Expr input) {
+  const bool is_maximum = kind == OpKind::kMaximum;
+  const auto mirrored = [](ir::Expr bits) { return Select(bits < 0, INT32_MAX - bits, bits); };
+  const double turn = is_maximum ? -0x7fffff : 0x7fffff;
+  const Elements key = {mirrored(AsSigned(input)) + turn};
+  const auto better = [&](const Elements& a, const Elements& b) {
+    return Elements{Compute(kind, ElementType::kI32, a[0], b[0])};
+  };
+  const Elements best = nest.Accumulate(
+      {key[0].value.Like(is_maximum ? INT32_MIN : INT32_MAX)},
+      [&](const Elements& running) { return better(running, key); }, better, {.commutes = true});
+  return Bitcast(mirrored(best[0].value - turn), ElementType::kF32);
+}
+
 // Joins the inputs' elements at `source` over the reduction loops, and the initial values once.
 Elements Reduce(NestBuilder& nest, const Op& op, const Position& source, int64_t length) {
   const ir::Block& region = op.regions[0];
@@ -99,9 +118,14 @@ Elements Reduce(NestBuilder& nest, const Op& op, const Position& source, int64_t
                ? combine(initial, ReduceInOrder(nest, region, inputs))
                : nest.Accumulate(initial, step);
   }
-  const Elements total = nest.Accumulate(
-      {ConstantElement(nest.builder(), *identity)}, step, combine,
-      {.commutes = true, .rounds = IsInexactSumOrProduct(*kind, op.type().element)});
+  const bool by_keys = (kind == OpKind::kMinimum || kind == OpKind::kMaximum) &&
+                       op.type().element == ElementType::kF32 && length >= kWorthKeys &&
+                       !codegen::HostTarget().has_float_extremes;
+  const Elements total =
+      by_keys ? Elements{ExtremeByKeys(nest, *kind, inputs[0].value)}
+              : nest.Accumulate(
+                    {ConstantElement(nest.builder(), *identity)}, step, combine,
+                    {.commutes = true, .rounds = IsInexactSumOrProduct(*kind, op.type().element)});
   return StartsFromIdentity(op) ? total : combine(initial, total);
 }
 

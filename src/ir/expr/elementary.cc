@@ -3,6 +3,7 @@
 
 #include "ir/expr/elementary.h"
 
+#include <array>
 #include <initializer_list>
 #include <limits>
 #include <numbers>
@@ -22,7 +23,8 @@ constexpr double kLn2High = 0x1.62e4p-1;
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 
 // The constant term comes first.
-Expr Polynomial(Expr x, std::initializer_list<double> coefficients) {
+template <typename Numbers = std::initializer_list<double>>
+Expr Polynomial(Expr x, const Numbers& coefficients) {
   auto next = std::rbegin(coefficients);
   Expr sum = x.Like(*next);
   while (++next != std::rend(coefficients)) sum = MulAdd(sum, x, x.Like(*next));
@@ -40,13 +42,17 @@ Expr PowerOfTwo(Expr exponent) { return Bitcast((exponent + 127) << 23, kF32); }
 struct Exponential {
   Expr exponent;
   Expr excess;
+  Expr shifted;  // Its low bits are the exponent's.
 };
+
+// (exp(r) - 1 - r) / r^2, for r up to ln 2 / 2.
+constexpr std::array kExpTail = {0.49999997, 0.166665465, 0.0416674353, 0.00836627185,
+                                 0.00138706958};
 
 // `shifted` is the exponent plus kRounder, and `r` is what it leaves of the argument.
 Exponential FromRemainder(Expr shifted, Expr r) {
-  const Expr tail =
-      Polynomial(r, {0.49999997, 0.166665465, 0.0416674353, 0.00836627185, 0.00138706958});
-  return {AsSigned(shifted) - AsSigned(r.Like(kRounder)), MulAdd(r * r, tail, r)};
+  const Expr tail = Polynomial(r, kExpTail);
+  return {AsSigned(shifted) - AsSigned(r.Like(kRounder)), MulAdd(r * r, tail, r), shifted};
 }
 
 Exponential SplitExponential(Expr x) {
@@ -88,18 +94,26 @@ Expr WithLogSpecials(Expr x, Expr usual) {
   return Select(x > 0, Select(x < kInfinity, usual, x), outside);
 }
 
-// sin(|x| - turns * pi), negated where the top bit of `flip` is set.
-Expr ReducedSine(MathFunction function, Expr x, Expr turns, Expr flip) {
+// |x| - turns * pi
+Expr LessTurns(Expr x, Expr turns) {
   Expr r = Abs(x);
   for (const double part_of_pi : {0x1.921fb6p+1, -0x1.777a5cp-24, -0x1.ee59dap-49}) {
     r = MulAdd(turns, x.Like(-part_of_pi), r);
   }
+  return r;
+}
+
+// For r up to pi / 2. Negated where the top bit of `flip` is set.
+Expr ReducedSine(Expr r, Expr flip) {
   const Expr square = r * r;
   // Chosen so that no result exceeds 1.
   const Expr tail = Polynomial(square, {-0.166666567, 0.008332978, -0.000198026944, 2.5901893e-06});
-  const Expr value = Bitcast(AsUnsigned(MulAdd(square * r, tail, r)) ^ flip, kF32);
-  // Beyond this, three parts of pi are too few.
-  return x.builder->Make(Primitive::kCallWhere, kF32, x, Abs(x) > 0x1p16, value,
+  return Bitcast(AsUnsigned(MulAdd(square * r, tail, r)) ^ flip, kF32);
+}
+
+// Beyond this, three parts of pi are too few.
+Expr UnlessHuge(MathFunction function, Expr x, Expr usual) {
+  return x.builder->Make(Primitive::kCallWhere, kF32, x, Abs(x) > 0x1p16, usual,
                          static_cast<int64_t>(function));
 }
 
@@ -109,10 +123,13 @@ Expr SignBit(Expr x) { return AsUnsigned(x) & (uint64_t{1} << (BitWidth(x.type()
 
 Expr Exp(Expr x) {
   if (x.type() != kF32) return Call(MathFunction::kExp, x);
+  const Expr is_normal = Abs(x) < 86;
   // As it does behind the mask of a softmax.
   const Expr vanishes = x <= x.Like(-104);
-  return Shortcut(vanishes, x.Like(0),
-                  InfiniteAbove(x, kLargestLog, Join(SplitExponential(AtLeast(x, -104)))));
+  const Exponential parts = SplitExponential(Shortcut(is_normal, x, AtLeast(x, -104)));
+  const Expr any = Shortcut(vanishes, x.Like(0), InfiniteAbove(x, kLargestLog, Join(parts)));
+  return Shortcut(is_normal,
+                  Bitcast(AsSigned(parts.excess + 1) + (AsSigned(parts.shifted) << 23), kF32), any);
 }
 
 Expr Exp2(Expr x) {
@@ -125,7 +142,8 @@ Expr Exp2(Expr x) {
 
 Expr Expm1(Expr x) {
   if (x.type() != kF32) return Call(MathFunction::kExpm1, x);
-  const auto [exponent, excess] = SplitExponential(Select(x < -20, x.Like(-20), AtMost(x, 89)));
+  const auto [exponent, excess, shifted] =
+      SplitExponential(Select(x < -20, x.Like(-20), AtMost(x, 89)));
   const Expr half_scale = PowerOfTwo(exponent - 1);
   return Select(Abs(x) < 0x1p-25, x, MulAdd(excess, half_scale, half_scale - 0.5) * 2);
 }
@@ -150,16 +168,19 @@ Expr Log2(Expr x) { return Call(MathFunction::kLog2, x); }
 
 Expr Sin(Expr x) {
   if (x.type() != kF32) return Call(MathFunction::kSin, x);
+  const Expr sign = SignBit(x);
+  const Expr is_reduced = Abs(x) < 1.57;
   const Expr shifted = MulAdd(Abs(x), x.Like(std::numbers::inv_pi), x.Like(kRounder));
-  return ReducedSine(MathFunction::kSin, x, shifted - kRounder,
-                     (AsUnsigned(shifted) << 31) ^ SignBit(x));
+  const Expr r = Shortcut(is_reduced, Abs(x), LessTurns(x, shifted - kRounder));
+  const Expr value = ReducedSine(r, Shortcut(is_reduced, sign, (AsUnsigned(shifted) << 31) ^ sign));
+  return Shortcut(is_reduced, value, UnlessHuge(MathFunction::kSin, x, value));
 }
 
 Expr Cos(Expr x) {
   if (x.type() != kF32) return Call(MathFunction::kCos, x);
   const Expr shifted = MulAdd(Abs(x), x.Like(std::numbers::inv_pi), x.Like(0.5)) + kRounder;
-  const Expr value =
-      ReducedSine(MathFunction::kCos, x, (shifted - kRounder) - 0.5, AsUnsigned(shifted) << 31);
+  const Expr r = LessTurns(x, (shifted - kRounder) - 0.5);
+  const Expr value = UnlessHuge(MathFunction::kCos, x, ReducedSine(r, AsUnsigned(shifted) << 31));
   // The sine's polynomial is least exact at its end, and users expect cos(0) to be 1.
   const Expr square = x * x;
   return Select(square < 0x1p-6, Polynomial(square, {1, -0.5, 1.0 / 24}), value);
@@ -167,10 +188,18 @@ Expr Cos(Expr x) {
 
 Expr Tanh(Expr x) {
   if (x.type() != kF32) return Call(MathFunction::kTanh, x);
-  const auto [exponent, excess] = SplitExponential(AtMost(Abs(x), 10) * 2);
-  const Expr scale = PowerOfTwo(exponent);
-  const Expr grown = MulAdd(excess, scale, scale - 1);
-  return CopySign(grown / (grown + 2), x);
+  // With g = (exp(2 |x|) - 1) / 2, this is g / (g + 1). Where the exponent is large, its error no
+  // longer shows, so ln 2 needs only one part.
+  constexpr double kBiasedRounder = kRounder + 127;
+  const Expr size = AtMost(Abs(x), 10);
+  const Expr shifted = MulAdd(size, x.Like(2 * std::numbers::log2e), x.Like(kBiasedRounder));
+  const Expr half = MulAdd(shifted - kBiasedRounder, x.Like(-std::numbers::ln2 / 2), size);
+  std::array tail = kExpTail;
+  for (size_t i = 0; i < tail.size(); ++i) tail[i] *= 2 << i;
+  const Expr half_excess = MulAdd(half * half, Polynomial(half, tail), half);
+  const Expr scale = Bitcast(AsSigned(shifted) << 23, kF32);
+  const Expr grown = MulAdd(half_excess, scale, MulAdd(scale, x.Like(0.5), x.Like(-0.5)));
+  return Bitcast(AsUnsigned(grown / (grown + 1)) | SignBit(x), kF32);
 }
 
 Expr Erf(Expr x) {
@@ -181,7 +210,7 @@ Expr Erf(Expr x) {
   const Expr log_of_rest =
       Polynomial(size - 1, {-1.84960556, -2.63896298, -0.843168676, -0.0412792936, 0.0094845295,
                             -0.00150612753, 9.6969874e-05});
-  const auto [exponent, excess] = SplitExponential(log_of_rest);
+  const auto [exponent, excess, shifted] = SplitExponential(log_of_rest);
   const Expr scale = PowerOfTwo(exponent);
   return CopySign(Select(size < 1, MulAdd(size, tail, size), 1 - MulAdd(excess, scale, scale)), x);
 }

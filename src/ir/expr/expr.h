@@ -232,8 +232,8 @@ inline Expr IsNan(Expr a) { return ~Equal(a, a); }
 inline Expr Select(Expr condition, Expr a, Expr b) {
   return a.builder->Make(Primitive::kSelect, a.type(), condition, a, b);
 }
-// `value`, which equals `known` wherever the condition holds. What is built between the condition
-// and this may be skipped where it holds in all lanes.
+// `value`, which equals `known` wherever the condition holds. What is built between a condition
+// and its last shortcut may get a second version, for where it holds in all lanes.
 inline Expr Shortcut(Expr condition, Expr known, Expr value) {
   return value.builder->Make(Primitive::kSelect, value.type(), condition, known, value, 1);
 }

@@ -183,6 +183,8 @@ absl::Status Executable::AddStep(const Step& step) {
                           call->buffers);
   }
   if (const auto* loop = std::get_if<NativeLoopStep>(&step.action)) {
+    KEEL_CHECK(loop->parts.scratch_bytes <= kMaxScratchBytes);
+    scratch_bytes_ = std::max(scratch_bytes_, loop->parts.scratch_bytes);
     return AddInstruction({.kind = Kind::kNativeLoop, .step = &step}, loop->buffers);
   }
   if (const auto* copy = std::get_if<CopyStep>(&step.action)) {

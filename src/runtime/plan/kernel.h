@@ -89,7 +89,8 @@ class NativeLoop {
   NativeLoop& operator=(const NativeLoop&) = delete;
 
   // Returns kFinished, or the point to pass next time, on any thread. All state is in the buffers.
-  virtual int32_t Resume(const KernelCall& call, int32_t point) const = 0;
+  // The parts of a loop that is cut all return the same point, after the same trips.
+  virtual int32_t Resume(const KernelCall& call, int32_t point, int32_t part) const = 0;
 };
 
 }  // namespace keel::runtime

@@ -36,9 +36,25 @@ struct KernelStep {
   std::vector<Slot> buffers;
 };
 
+// A loop whose work is cut into parts that never read each other's results.
+struct LoopParts {
+  // A buffer of which each part has its own copy, in its thread's scratch.
+  struct Own {
+    int32_t buffer = 0;
+    int64_t offset = 0;
+    int64_t bytes = 0;
+  };
+
+  int32_t count = 1;
+  std::vector<Own> counters;  // Small, equal in all parts, and kept from one pause to the next.
+  std::vector<Own> temporaries;
+  int64_t scratch_bytes = 0;
+};
+
 struct NativeLoopStep {
   std::shared_ptr<const NativeLoop> loop;
   std::vector<Slot> buffers;
+  LoopParts parts;
 };
 
 // The two ranges do not overlap.

@@ -248,9 +248,44 @@ bool DeviceRun::RunPart(const Instruction& instruction, Driver driver) {
   if (instruction.kind == Kind::kKernel) return RunChunks(instruction, driver);
   if (instruction.kind == Kind::kCopy) return RunCopy(instruction);
   static_assert(NativeLoop::kStart == 0);
-  const NativeLoop& loop = *std::get_if<NativeLoopStep>(&instruction.step->action)->loop;
-  progress_ = loop.Resume(Call(), static_cast<int32_t>(progress_));
+  const NativeLoopStep& step = *std::get_if<NativeLoopStep>(&instruction.step->action);
+  const auto point = static_cast<int32_t>(progress_);
+  progress_ = step.parts.count == 1 ? step.loop->Resume(Call(), point, 0)
+                                    : ResumeParts(instruction, step, point);
   return progress_ == NativeLoop::kFinished;
+}
+
+int32_t DeviceRun::ResumeParts(const Instruction& instruction, const NativeLoopStep& step,
+                               int32_t point) {
+  const LoopParts& parts = step.parts;
+  // The first part may have moved them on by the time that the last one starts.
+  std::vector<std::byte> counters;
+  for (const LoopParts::Own& own : parts.counters) {
+    counters.resize(own.offset + own.bytes);
+    std::memcpy(&counters[own.offset], buffers_[own.buffer], own.bytes);
+  }
+  int32_t next = NativeLoop::kFinished;
+  const auto resume = [&](int32_t part) {
+    std::byte* scratch = ThreadScratch(parts.scratch_bytes);
+    std::ranges::copy(counters, scratch);
+    absl::InlinedVector<void*, 64> buffers(buffers_.data(),
+                                           buffers_.data() + instruction.address_count);
+    for (const auto* list : {&parts.counters, &parts.temporaries}) {
+      for (const LoopParts::Own& own : *list) buffers[own.buffer] = scratch + own.offset;
+    }
+    KernelCall call = Call();
+    call.buffers = buffers.data();
+    const int32_t reached = step.loop->Resume(call, point, part);
+    if (part > 0) return absl::OkStatus();
+    next = reached;
+    for (const LoopParts::Own& own : parts.counters)
+      std::memcpy(buffers_[own.buffer], scratch + own.offset, own.bytes);
+    return absl::OkStatus();
+  };
+  context_->pool->ForEach(parts.count, Pool::Helpers::kWakeThem, [&](int64_t part) {
+    Report(instruction, lifecycle::Contain([&] { return resume(static_cast<int32_t>(part)); }));
+  });
+  return next;
 }
 
 bool DeviceRun::RunChunks(const Instruction& instruction, Driver driver) {

@@ -94,6 +94,8 @@ class DeviceRun final : Window::Runner {
   bool RunPart(const Instruction& instruction, Driver driver);
   bool RunChunks(const Instruction& instruction, Driver driver);
   bool RunCopy(const Instruction& instruction);
+  // Takes every part to its next pause, and returns the point there.
+  int32_t ResumeParts(const Instruction& instruction, const NativeLoopStep& step, int32_t point);
   void RunHostKernel(const Instruction& instruction);
 
   RunContext* context_ = nullptr;
