@@ -1,5 +1,7 @@
 """Kernels that go along the rows of large arrays: in chains, in lanes and in bands."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -127,3 +129,9 @@ def test_a_scatter_in_parts_leaves_other_zeros_their_sign():
     result = jnp.full(8, -0.0).at[np.arange(100_000) % 4].add(1.0)
     assert_array_equal(result, [25_000] * 4 + [0] * 4)
     assert np.signbit(result[4:]).all()
+
+
+def test_threads_share_a_histogram():
+    places = np.random.default_rng(0).integers(0, 100, 1 << 20, np.int32)
+    compiled = compile_and_check(lambda x: jnp.bincount(x, length=100), places)
+    assert re.search(r"scatter.*: kernel in 16 chunks", compiled.as_text())

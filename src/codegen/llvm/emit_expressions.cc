@@ -104,7 +104,7 @@ void ExpressionEmitter::EmitVersions(NodeId condition, Nodes stretch) {
   LLVMBasicBlockRef brief = llvm_.NewBlock();
   LLVMBasicBlockRef general = llvm_.NewBlock();
   LLVMBasicBlockRef after = llvm_.NewBlock();
-  llvm_.BranchRarely(fails, general, brief);
+  LLVMBuildCondBr(llvm_, fails, general, brief);
   const auto emit = [&](LLVMBasicBlockRef block, bool holds) {
     llvm_.Enter(block);
     const NodeId outer = std::exchange(holding_, holds ? condition : ir::kNoNode);

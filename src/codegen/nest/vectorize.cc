@@ -77,7 +77,7 @@ class CostModel {
         continue;
       // The vector loop goes innermost.
       if (merge.ascends && loop >= outer_ && loop + 1 < std::ssize(nest_.loops)) continue;
-      if (nest_.loops[loop].extent == 1) continue;
+      if (nest_.loops[loop].extent == 1 || ScattersToManyTargets(loop)) continue;
       // So short a loop costs more than its body, and one wide step does away with it.
       const int64_t extent = nest_.loops[loop].extent;
       const bool is_short = extent == 2 * register_lanes_ || extent == 4 * register_lanes_ ||
@@ -150,6 +150,14 @@ class CostModel {
  private:
   bool IsInner(NodeId id) const {
     return dependence_.depth(id) > outer_ && dependence_.phase(id) == Dependence::Phase::kLoops;
+  }
+
+  // Lanes would then be loaded and stored one by one, and leave nothing for threads to share.
+  bool ScattersToManyTargets(int loop) const {
+    const auto is_ordered = [](const Loop& other) { return other.kind == Loop::Kind::kOrdered; };
+    return nest_.accumulators.empty() &&
+           std::any_of(nest_.loops.begin() + loop, nest_.loops.end(), is_ordered) &&
+           !dependence_.Stride(nest_.outer_stores[0].index.id, loop);
   }
 
   double AccessCost(NodeId index, int loop, int64_t lanes, int64_t max_shuffled) const {
