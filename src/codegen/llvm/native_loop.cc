@@ -33,11 +33,8 @@ class LoopEmitter {
   void MakeLocals(const Statement& statement) {
     for (size_t i = 0; i < statement.buffers.size(); ++i) {
       const int buffer = statement.buffers[i];
-      const bool is_written = statement.kind == Statement::Kind::kNest
-                                  ? statement.nest->buffers[i].is_written
-                                  : statement.kind == Statement::Kind::kCopy && i == 1;
       const int64_t bytes = loop_.buffer_bytes[buffer];
-      if (is_written && bytes <= kMaxLocalBytes && locals_[buffer] == nullptr) {
+      if (statement.Writes(i) && bytes <= kMaxLocalBytes && locals_[buffer] == nullptr) {
         locals_[buffer] =
             LLVMBuildAlloca(llvm_, LLVMArrayType2(llvm_.TypeOf(ElementType::kU8), bytes), "");
         LLVMSetAlignment(locals_[buffer], 16);

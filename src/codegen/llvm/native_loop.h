@@ -30,6 +30,11 @@ struct Statement {
   // its condition. 0 for a loop that is short enough to run through.
   int64_t iteration_nanoseconds = 0;
   std::vector<int> live;
+
+  // Whether it writes to the buffer at this place in its list.
+  bool Writes(size_t i) const {
+    return kind == Kind::kNest ? nest->buffers[i].is_written : kind == Kind::kCopy && i == 1;
+  }
 };
 
 struct NativeLoop {

@@ -21,11 +21,6 @@ using Kind = Statement::Kind;
 constexpr int64_t kLeastRepeatedShareBytes = 512;
 constexpr int64_t kMostOwnBytes = 2 * cost::kCacheBytes;
 
-bool Writes(const Statement& statement, size_t i) {
-  return statement.kind == Kind::kNest ? statement.nest->buffers[i].is_written
-                                       : statement.kind == Kind::kCopy && i == 1;
-}
-
 void Flatten(Statement& statement, std::vector<Statement*>& all) {
   all.push_back(&statement);
   for (auto& region : statement.regions) {
@@ -88,7 +83,7 @@ class PartFinder {
         const bool follows = TouchesCut(*statement);
         for (size_t i = 0; i < statement->buffers.size(); ++i) {
           const int buffer = statement->buffers[i];
-          if (!Writes(*statement, i) || is_cut_[buffer]) continue;
+          if (!statement->Writes(i) || is_cut_[buffer]) continue;
           is_written_[buffer] = true;
           is_cut_[buffer] = follows || loop_.buffer_bytes[buffer] > codegen::kMaxLocalBytes;
           has_grown = has_grown || is_cut_[buffer];

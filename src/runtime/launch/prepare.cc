@@ -91,8 +91,6 @@ Allocator::Need Preparation::NeedOf(const DeviceArguments& on) const {
 
 absl::Status Preparation::Reserve(std::span<const DeviceArguments> arguments) {
   memory_.reserve(arguments.size());
-  // Devices that are launched one call at a time have a copy each.
-  if (arguments.size() > 1) common_.resize(executable_.outputs().size());
   for (const DeviceArguments& on : arguments) {
     KEEL_RETURN_IF_ERROR(on.allocate_fault);
     KEEL_RETURN_IF_ERROR(ReserveOn(on, memory_.emplace_back()));
@@ -113,7 +111,8 @@ absl::Status Preparation::ReserveOn(const DeviceArguments& on, DeviceMemory& mem
   for (const Executable::Output& output : executable_.outputs()) {
     if (output.donor && HandsOver(on, *output.donor)) {
       memory.outputs.push_back(on.buffers[*output.donor]->contents().storage);
-    } else if (output.is_common && !common_.empty()) {
+    } else if (output.is_common && needs_.size() > 1) {
+      // Devices that are launched one call at a time have a copy each.
       KEEL_ASSIGN(auto storage, ShareOutput(on.device, memory.outputs.size()));
       memory.outputs.push_back(std::move(storage));
     } else {
@@ -134,6 +133,7 @@ absl::Status Preparation::ReserveOn(const DeviceArguments& on, DeviceMemory& mem
 absl::StatusOr<std::shared_ptr<Storage>> Preparation::ShareOutput(int device, size_t output) {
   Allocator& allocator = executable_.engine().allocator();
   const int64_t bytes = executable_.outputs()[output].bytes;
+  common_.resize(executable_.outputs().size());
   std::shared_ptr<Allocation>& memory = common_[output];
   Allocation charge;
   if (memory == nullptr) {
