@@ -3,7 +3,8 @@ keel_layer(library
           conv/convolution.cc conv/depthwise.cc conv/patches.cc conv/signal_filter.cc
           ffi/api.cc ffi/attributes.cc ffi/custom_call.cc ffi/registry.cc
           fft/fft.cc fft/line_pass.cc fft/real_spectrum.cc fft/roots.cc fft/short_transform.cc
-          matmul/blocks.cc matmul/matmul.cc matmul/panels.cc matmul/thin.cc matmul/tile_grid.cc
+          matmul/blocks.cc matmul/matmul.cc matmul/panels.cc matmul/streaming.cc
+          matmul/stream_grid.cc matmul/tile_grid.cc
           simd/dispatch.cc
           small/small_matrices.cc
           sort/block_sort.cc sort/comparator_sort.cc sort/key_sort.cc sort/top_k.cc

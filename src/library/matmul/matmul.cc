@@ -6,15 +6,12 @@
 #include "base/cores.h"
 #include "library/matmul/blocks.h"
 #include "library/matmul/long_sum.h"
-#include "library/matmul/thin.h"
+#include "library/matmul/stream_grid.h"
+#include "library/matmul/streaming.h"
 #include "library/matmul/tile_grid.h"
 
 namespace keel::library {
 namespace {
-
-// Between two looks at the cancellation flag.
-constexpr int64_t kMultipliesPerPoll = int64_t{1} << 22;
-constexpr int64_t kMinTermsPerPoll = 256;
 
 int64_t BatchOffset(const ir::Ints& batch, const MatrixLayout& layout, int64_t index) {
   int64_t offset = 0;
@@ -46,12 +43,13 @@ std::optional<simd::Narrow> AsNarrow(std::optional<ir::ElementType> element) {
 template <typename T>
 class Tiles {
  public:
-  Tiles(const MatmulShape& shape, const TileGrid& grid, bool is_thin)
+  Tiles(const MatmulShape& shape, const TileGrid& grid, const std::optional<Streaming>& streaming)
       : s_(shape),
         grid_(grid),
-        is_thin_(is_thin),
-        is_in_place_(!is_thin && IsSmallAndPlain(shape)),
-        terms_per_call_(is_thin ? TermsPerPoll(grid) : kTermsPerRun),
+        streaming_(streaming),
+        siblings_(streaming ? SiblingsAtATime(shape, *streaming) : 1),
+        is_in_place_(IsThick(shape.m, shape.n) && IsSmallAndPlain(shape)),
+        terms_per_call_(streaming ? TermsAtATime(*streaming) : kTermsPerRun),
         left_{nullptr, s_.lhs.row_stride, s_.lhs.column_stride, AsNarrow(s_.narrow_lhs)},
         right_{nullptr, s_.rhs.row_stride, s_.rhs.column_stride, AsNarrow(s_.narrow_rhs),
                s_.is_packed ? s_.k * s_.rhs.row_stride : 0} {}
@@ -62,22 +60,11 @@ class Tiles {
     if constexpr (std::is_floating_point_v<T>) {
       if (is_in_place_) return MultiplyInPlace(call, tile, out);
     }
-    for (int64_t batch = tile.batch.begin; batch < tile.batch.end; ++batch) {
-      T* corner = out + (((batch * s_.m) + tile.rows.begin) * s_.n) + tile.columns.begin;
-      LongSum sums(reinterpret_cast<RealOf<T>*>(call.scratch + kProductScratchBytes),
-                   tile.rows.size(), tile.columns.size() * kPartsOf<T>, [&](int64_t row) {
-                     return reinterpret_cast<RealOf<T>*>(corner + (row * s_.n));
-                   });
-      for (int64_t term = tile.terms.begin; term < tile.terms.end; term += terms_per_call_) {
-        if (IsCancelled(call)) return;
-        if constexpr (!std::is_integral_v<T>) sums.Expect(terms_per_call_);
-        Multiply(
-            {tile.rows.size(), tile.columns.size(), tile.terms.From(term, terms_per_call_).size(),
-             Left(call, batch, tile, term), Right(call, batch, tile, term), corner, s_.n,
-             term > tile.terms.begin, Wanted(call, batch, tile), s_.n - tile.columns.end},
-            call);
-      }
-      if constexpr (!std::is_integral_v<T>) sums.Finish();
+    for (int64_t first = tile.batch.begin; first < tile.batch.end;) {
+      const int64_t in_line = siblings_ == 1 ? 1 : s_.batch.back() - (first % s_.batch.back());
+      const Range batch = tile.batch.From(first, std::min(siblings_, in_line));
+      MultiplySiblings(call, tile, batch, out);
+      first = batch.end;
     }
   }
 
@@ -112,14 +99,35 @@ class Tiles {
     }
   }
 
-  static int64_t TermsPerPoll(const TileGrid& grid) {
-    const int64_t terms = CeilDiv(kMultipliesPerPoll, grid.rows.step * grid.columns.step);
-    return std::min(kTermsPerRun, RoundUp(terms, kMinTermsPerPoll));
+  void MultiplySiblings(const KernelCall& call, const Tile& tile, Range batch, T* out) const {
+    T* corner = out + (((batch.begin * s_.m) + tile.rows.begin) * s_.n) + tile.columns.begin;
+    const int64_t rows = tile.rows.size();
+    LongSum sums(reinterpret_cast<RealOf<T>*>(call.scratch + kProductScratchBytes),
+                 batch.size() * rows, tile.columns.size() * kPartsOf<T>, [&](int64_t row) {
+                   return reinterpret_cast<RealOf<T>*>(
+                       corner + (((row / rows * s_.m) + (row % rows)) * s_.n));
+                 });
+    for (int64_t term = tile.terms.begin; term < tile.terms.end; term += terms_per_call_) {
+      if (IsCancelled(call)) return;
+      if constexpr (!std::is_integral_v<T>) sums.Expect(terms_per_call_);
+      Multiply(
+          {rows, tile.columns.size(), tile.terms.From(term, terms_per_call_).size(),
+           Left(call, batch.begin, tile, term), Right(call, batch.begin, tile, term), corner, s_.n,
+           term > tile.terms.begin, Wanted(call, batch.begin, tile), s_.n - tile.columns.end},
+          batch.size(), call);
+    }
+    if constexpr (!std::is_integral_v<T>) sums.Finish();
   }
 
-  void Multiply(const TileProduct<T>& product, const KernelCall& call) const {
+  void Multiply(const TileProduct<T>& product, int64_t siblings, const KernelCall& call) const {
     if constexpr (std::is_floating_point_v<T>) {
-      if (is_thin_) return MultiplyThin(product, call);
+      const auto stride = [&](const MatrixLayout& layout) {
+        return siblings > 1 ? layout.batch_strides.back() : 0;
+      };
+      if (streaming_) {
+        return MultiplyStreaming(product, *streaming_,
+                                 {siblings, stride(s_.lhs), stride(s_.rhs), s_.m * s_.n}, call);
+      }
     }
     MultiplyInBlocks(product, call);
   }
@@ -148,7 +156,8 @@ class Tiles {
 
   MatmulShape s_;
   TileGrid grid_;
-  bool is_thin_;
+  std::optional<Streaming> streaming_;
+  int64_t siblings_;
   bool is_in_place_;
   int64_t terms_per_call_;
   Operand left_;
@@ -163,13 +172,16 @@ Routine InTiles(const MatmulShape& s, int cores) {
                             s.m,        s.n,
                             s.k,        s.lhs.column_stride != 1 || s.narrow_lhs.has_value(),
                             s.is_packed};
-  const TileGrid grid = is_thin ? CutByShape(work) : CutForCores(work, cores);
-  const int64_t tile_bytes = grid.rows.step * grid.columns.step * sizeof(T);
+  const std::optional<Streaming> streaming = is_thin ? StreamingOf(s) : std::nullopt;
+  const TileGrid grid = streaming ? CutBetweenLines(s, *streaming, cores)
+                                  : (is_thin ? CutByShape(work) : CutForCores(work, cores));
+  const int64_t siblings = streaming ? SiblingsAtATime(s, *streaming) : 1;
+  const int64_t tile_bytes = siblings * grid.rows.step * grid.columns.step * sizeof(T);
   Phase tiles =
       MakePhase({.chunks = grid.chunks(),
                  .scratch_bytes = kProductScratchBytes + LongSumBytes(grid.terms.step, tile_bytes),
                  .nanoseconds = grid.nanoseconds},
-                Tiles<T>(s, grid, is_thin));
+                Tiles<T>(s, grid, streaming));
   Routine routine = WithSumOfParts(std::move(tiles), grid, s.element, s.wanted ? 3 : 2);
   routine.tiles = grid.AsOutputTiles();
   return routine;
@@ -187,7 +199,7 @@ bool WidensOperand(ir::ElementType sums, ir::ElementType operand) {
   return sums == ir::ElementType::kI32 ? !IsFloat(operand) : sums == ir::ElementType::kF32;
 }
 
-bool IsThick(int64_t m, int64_t n) { return m > kMostThinRows && n > kMostThinColumns; }
+bool IsThick(int64_t m, int64_t n) { return m > kMostThinRows && n > kMostThinRows; }
 
 int64_t PanelColumns(ir::ElementType element) {
   return simd::ActiveKernels().f32.panel_columns * int64_t{sizeof(float)} / ByteWidth(element);

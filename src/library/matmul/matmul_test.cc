@@ -8,6 +8,7 @@
 #include <cmath>
 #include <limits>
 
+#include "library/matmul/stream_grid.h"
 #include "library/matmul/tile_grid.h"
 #include "library/testing.h"
 
@@ -21,7 +22,8 @@ using testing::Random;
 constexpr ElementType kElements[] = {ElementType::kF32, ElementType::kF64, ElementType::kC64,
                                      ElementType::kC128};
 
-// Possibly transposed, with gaps between its lines, and with its batch dimensions in either order.
+// Possibly transposed, with gaps between its lines, and with its batch dimensions in either order,
+// or with the last of them inside the lines.
 MatrixLayout RandomLayout(Random& random, const ir::Ints& batch, int64_t rows, int64_t columns) {
   const int64_t gap = random.OneOf({0, 0, 3, std::max(rows, columns) < 2000 ? 128 : 1});
   MatrixLayout layout = {.row_stride = columns + gap};
@@ -29,7 +31,25 @@ MatrixLayout RandomLayout(Random& random, const ir::Ints& batch, int64_t rows, i
   const int64_t size = (rows * layout.row_stride) + (columns * layout.column_stride);
   layout.batch_strides =
       random.Between(0, 1) == 1 ? ir::Ints{size, size * batch[0]} : ir::Ints{size * batch[1], size};
+  if (random.Between(0, 2) == 0) {
+    int64_t& line = layout.column_stride == 1 ? layout.row_stride : layout.column_stride;
+    layout.batch_strides = {size * batch[1], line};
+    line *= batch[1];
+  }
   return layout;
+}
+
+// Few rows, times the keys or the values of heads that lie side by side.
+MatmulShape Attention(bool of_keys, int64_t rows, int64_t heads, int64_t tokens, int64_t width) {
+  const int64_t k = of_keys ? width : tokens;
+  MatmulShape s = {.batch = {2, heads},
+                   .m = rows,
+                   .n = of_keys ? tokens : width,
+                   .k = k,
+                   .lhs = {{heads * rows * k, rows * k}, k, 1},
+                   .rhs = {{tokens * heads * width, width}, heads * width, 1}};
+  if (of_keys) std::swap(s.rhs.row_stride, s.rhs.column_stride);
+  return s;
 }
 
 int64_t Offset(const MatrixLayout& layout, int64_t outer, int64_t inner, int64_t row,
@@ -102,6 +122,19 @@ TEST(Matmul, ShapesOfManyChunks) {
   }
 }
 
+TEST(Matmul, HeadsThatShareTheirLines) {
+  Random random;
+  for (const bool of_keys : {false, true}) {
+    for (int64_t rows = 1; rows <= 12; ++rows)
+      ExpectRightProduct<float>(random, Attention(of_keys, rows, 3, 67 + rows, 64 + rows % 3));
+    ExpectRightProduct<float>(random, Attention(of_keys, 12, 131, 7, 64));
+    ExpectRightProduct<float>(random, Attention(of_keys, 2, 2, 9000, 65));
+    MatmulShape s = Attention(of_keys, 3, 2, 70, 4500);
+    s.element = ElementType::kF64;
+    ExpectRightProduct<double>(random, s);
+  }
+}
+
 // A small whole number, as its bits and its value.
 std::pair<uint16_t, float> AnyNarrow(Random& random, ElementType type) {
   using enum ElementType;
@@ -149,9 +182,9 @@ TEST(Matmul, NarrowOperandsGiveWhatTheirWidenedCopiesDo) {
     const ElementType right = kTypes[round % 8];
     MatmulShape s = {kF32,
                      {1, 2},
-                     random.OneOf({1, 1, 2, 3, 13, 57}),
+                     random.OneOf({1, 1, 2, 3, 7, 13, 57}),
                      random.OneOf({1, 7, 32, 45, 300}),
-                     random.OneOf({1, 7, 32, 45, 531})};
+                     random.OneOf({1, 7, 32, 77, 531})};
     s.lhs = RandomLayout(random, s.batch, s.m, s.k);
     s.rhs = RandomLayout(random, s.batch, s.k, s.n);
     NarrowMatrix lhs(random, left, Offset(s.lhs, 0, 1, s.m - 1, s.k - 1) + 1);
@@ -263,15 +296,24 @@ TEST(Matmul, CancelledChunksDoNothing) {
 }
 
 TEST(Matmul, TheNumberOfCoresChangesTheChunksButNoBit) {
-  testing::Random random;
-  for (const auto& [m, n, k] :
-       {std::array<int64_t, 3>{400, 300, 500}, {131, 530, 700}, {40, 50, 9000}}) {
-    const MatmulShape s = {
-        .m = m, .n = n, .k = k, .lhs = {.row_stride = k}, .rhs = {.row_stride = n}};
-    std::vector<float> numbers(k * std::max(m, n));
-    for (float& number : numbers) number = static_cast<float>(random.Between(-999, 999)) / 7;
+  std::vector<MatmulShape> shapes = {Attention(true, 4, 4, 1000, 64),
+                                     Attention(false, 4, 4, 1000, 67)};
+  for (const auto& [m, n, k] : {std::array<int64_t, 3>{400, 300, 500},
+                                {131, 530, 700},
+                                {40, 50, 9000},
+                                {1, 1203, 700},
+                                {5, 1203, 700},
+                                {1203, 3, 700}}) {
+    for (const MatrixLayout& rhs : {MatrixLayout{{0, 0}, n, 1}, MatrixLayout{{0, 0}, 1, k}})
+      shapes.push_back({ElementType::kF32, {1, 1}, m, n, k, {{0, 0}, k, 1}, rhs});
+  }
+  Random random;
+  std::vector<float> numbers(1'000'000);
+  for (float& number : numbers) number = static_cast<float>(random.Between(-999, 999)) / 7;
+  for (const MatmulShape& s : shapes) {
+    SCOPED_TRACE(ir::ToString(ir::Ints{s.m, s.n, s.k, s.rhs.row_stride}));
     const auto product = [&](int cores) {
-      std::vector<float> out(m * n);
+      std::vector<float> out(SaturatingProduct(s.batch) * s.m * s.n);
       EXPECT_TRUE(
           testing::RunRoutine(Matmul(s, cores), {Bytes(numbers), Bytes(numbers), Bytes(out)}).ok());
       return out;
@@ -281,11 +323,31 @@ TEST(Matmul, TheNumberOfCoresChangesTheChunksButNoBit) {
   }
 }
 
+TEST(TileGrid, StreamedProductsAreCutBetweenTheLinesOfTheirLargeOperand) {
+  const auto cut = [](const MatmulShape& s, int cores = 2) {
+    return CutBetweenLines(s, StreamingOf(s).value_or(Streaming()), cores);
+  };
+  MatmulShape s = {.m = 1,
+                   .n = 5632,
+                   .k = 2048,
+                   .lhs = {},
+                   .rhs = {.row_stride = 5632},
+                   .narrow_rhs = ElementType::kI8};
+  EXPECT_EQ(cut(s).columns.count(), 1);
+  EXPECT_GE(cut(s).terms.count(), 8);
+  EXPECT_GE(cut(s, 64).chunks(), 64);
+  s.rhs = {.row_stride = 1, .column_stride = s.k};
+  EXPECT_EQ(cut(s).terms.count(), 1);
+  EXPECT_GE(cut(s, 64).chunks(), 64);
+  for (const bool of_keys : {false, true})
+    EXPECT_EQ(cut(Attention(of_keys, 3, 3, 4096, 64)).batch.step, 3);
+  EXPECT_GE(cut({.m = 1, .n = 1, .k = 100'000'000, .lhs = {}, .rhs = {.row_stride = 1}}).chunks(),
+            64);
+}
+
 TEST(TileGrid, LargeProductsOfAnyFormHaveWorkForManyThreads) {
   for (const ProductWork& work :
-       {ProductWork{.m = 1, .n = 8192, .k = 8192}, ProductWork{.m = 8192, .n = 1, .k = 8192},
-        ProductWork{.m = 16, .n = 16, .k = 10'000'000},
-        ProductWork{.m = 1, .n = 1, .k = 100'000'000},
+       {ProductWork{.m = 8192, .n = 8, .k = 8192}, ProductWork{.m = 16, .n = 16, .k = 10'000'000},
         ProductWork{.batch = 4096, .m = 64, .n = 64, .k = 64}}) {
     EXPECT_GE(CutByShape(work).chunks(), 64) << work.m << " " << work.n << " " << work.k;
   }

@@ -16,7 +16,6 @@
 namespace keel::library {
 namespace {
 
-constexpr int64_t kEnoughChunks = 64;
 constexpr int64_t kMaxTileRows = 516;
 constexpr int64_t kMaxTileRowBytes = 1024;
 constexpr int64_t kMinTileTerms = 128;
@@ -38,7 +37,7 @@ double Nanoseconds(const ProductWork& work, const TileGrid& grid) {
   const auto row_tiles = static_cast<double>(grid.rows.count());
   const auto column_tiles = static_cast<double>(grid.columns.count());
   const auto parts = static_cast<double>(grid.terms.count());
-  const double vectors = std::max(n * bytes / 64, work.n > simd::kMaxDotColumns ? 1.0 : 0.0);
+  const double vectors = std::max(n * bytes / 64, work.n > simd::kMaxDotRows ? 1.0 : 0.0);
   const double multiply =
       m * k * vectors * (ir::IsComplex(work.element) ? 2 : 1) * cost::kMultiplyVector;
   const double left =

@@ -12,6 +12,9 @@
 
 namespace keel::library {
 
+// A cut that must not follow the cores aims for so many.
+inline constexpr int64_t kEnoughChunks = 64;
+
 struct ProductWork {
   ir::ElementType element = ir::ElementType::kF32;
   int64_t batch = 1;

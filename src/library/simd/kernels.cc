@@ -4,13 +4,14 @@
 #include <cstdint>
 
 #include "library/simd/butterflies.h"
+#include "library/simd/dots.h"
 #include "library/simd/factors.h"
 #include "library/simd/keys.h"
 #include "library/simd/narrow.h"
 #include "library/simd/packing.h"
-#include "library/simd/products.h"
 #include "library/simd/scaling.h"
 #include "library/simd/strips.h"
+#include "library/simd/sums.h"
 #include "library/simd/tiles.h"
 #include "library/simd/transposes.h"
 
@@ -28,8 +29,7 @@ constexpr FloatKernels<T> kFloatKernels = {
     .multiply_indirect = MultiplyStrips<Terms::kWhole>,
     .find_nonzero = FindNonzero<T>,
     .are_finite = AreFinite<T>,
-    .multiply_by_dots = MultiplyByDots<T>,
-    .multiply_by_scaling = MultiplyByScaling<Load<T>, 1, T, T>,
+    .stream = {MultiplyByDots<PlainSource<T>>, MultiplyByScaling<PlainSource<T>>},
     .pack_panels = PackPanels<T>,
     .add_rows = AddRows<T>,
     .carry = Carry<T>,

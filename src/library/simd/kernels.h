@@ -11,8 +11,10 @@ namespace keel::library::simd {
 inline constexpr int kTileRows = 6;
 // The widest panel of any instruction set.
 inline constexpr int64_t kMaxPanelBytes = 256;
-inline constexpr int kMaxDotColumns = 4;
-inline constexpr int kMaxWidenedDotRows = 2;
+// A product of few rows reads its large operand in so many places at once.
+inline constexpr int kStreams = 6;
+// So many rows share a pass over columns that are contiguous.
+inline constexpr int kMaxDotRows = 4;
 
 // c[m, n] = a[m, k] x b[k, n], or += if `accumulate`.
 template <typename T, typename Right = T>
@@ -25,6 +27,22 @@ struct Product {
   T* c;
   int64_t c_row_stride, c_column_stride;
   bool accumulate;
+};
+
+// Products of one shape whose right operands share their lines, as the heads of attention do.
+struct Siblings {
+  int64_t count;
+  int64_t a_stride, b_stride, c_stride;
+};
+
+// For products of few rows, which read b once and in the order of memory.
+template <typename T, typename Right = T>
+struct StreamKernels {
+  // For a and b both contiguous along k.
+  void (*multiply_by_dots)(const Product<T, Right>&, const Siblings&);
+  // For n a multiple of the lanes, and b and c with a column stride of 1. It always accumulates,
+  // term after term.
+  void (*multiply_by_scaling)(const Product<T, Right>&, const Siblings&);
 };
 
 // A matrix in runs of columns that are as wide as a tile. Its rows are readable up to a multiple of
@@ -102,9 +120,6 @@ struct ElementwiseSums {
 enum class Narrow : uint8_t { kBF16, kF16, kF8E4M3FN, kF8E5M2, kI8, kU8, kI4, kU4 };
 inline constexpr int kNarrowTypes = 8;
 
-// The strides of b are in bytes, and c has a column stride of 1.
-using NarrowProduct = Product<float, char>;
-
 // Cuts source[rows, columns] into panels. If their row stride, a multiple of the lanes, is not a
 // tile's width, there is only one. The last vector of a row is filled up with zeros.
 template <typename T>
@@ -114,10 +129,7 @@ using PackFunction = void (*)(const void* source, int64_t stride, int64_t rows, 
 struct NarrowKernels {
   int bytes;
   PackFunction<float> widen;
-  // As that of FloatKernels.
-  void (*multiply_by_scaling)(const NarrowProduct&);
-  // For m <= kMaxWidenedDotRows, k a multiple of the lanes, and a and b both contiguous along k.
-  void (*multiply_by_dots)(const NarrowProduct&);
+  StreamKernels<float, char> stream;  // The strides of b are in bytes.
   // For integers: as 16 bits, with two neighbouring rows in each word, or two neighbouring columns.
   // The second makes only one panel.
   PackFunction<uint32_t> pair_rows;
@@ -173,10 +185,7 @@ struct FloatKernels {
   Span (*find_nonzero)(const T* source, int64_t stride, int64_t rows, int64_t columns);
   // `columns` is a multiple of the lanes.
   bool (*are_finite)(const T* source, int64_t stride, int64_t rows, int64_t columns);
-  // For n <= kMaxDotColumns, and a and b both contiguous along k.
-  void (*multiply_by_dots)(const Product<T>&);
-  // For n a multiple of `lanes`, and column strides of 1. It always accumulates, term after term.
-  void (*multiply_by_scaling)(const Product<T>&);
+  StreamKernels<T> stream;
   PackFunction<T> pack_panels;
   // Adds each row to `target`, in order.
   void (*add_rows)(const T* source, int64_t stride, int64_t rows, int64_t columns, T* target);

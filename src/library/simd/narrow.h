@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "library/simd/dots.h"
 #include "library/simd/kernels.h"
 #include "library/simd/packing.h"
 #include "library/simd/scaling.h"
@@ -152,42 +153,24 @@ void PairColumns(const void* source, int64_t stride, int64_t rows, int64_t colum
   }
 }
 
-template <Narrow Type, int Rows, int Columns>
-KEEL_INLINE void DotWidenedColumns(const NarrowProduct& p, int64_t column, int64_t apart) {
-  const int64_t b_step = apart * p.b_column_stride;
-  const char* b = p.b + (column * p.b_column_stride);
-  Vector<float> sums[Rows][Columns] = {};
-  for (int64_t k = 0; k < p.k; k += kLanes<float>, b += kLanes<float> * kBytesOf<Type>) {
-    KEEL_UNROLL
-    for (int j = 0; j < Columns; ++j) {
-      if (k * kBytesOf<Type> % kLineBytes == 0) Prefetch(b + (j * b_step), 4 * kLineBytes);
-      const Vector<float> right = LoadWidened<Type>(b + (j * b_step));
-      KEEL_UNROLL
-      for (int i = 0; i < Rows; ++i) sums[i][j] += Load(p.a + (i * p.a_row_stride) + k) * right;
-    }
-  }
-  KEEL_UNROLL
-  for (int i = 0; i < Rows * Columns; ++i) {
-    float& out = p.c[(i / Columns * p.c_row_stride) + column + (i % Columns * apart)];
-    out = SumLanes<float>(sums[i / Columns][i % Columns]) + (p.accumulate ? out : 0);
-  }
-}
+template <Narrow Type>
+struct NarrowSource {
+  using Real = float;
+  using Right = char;
+  static constexpr int64_t kSize = kBytesOf<Type>;
 
-template <Narrow Type, int Rows = kMaxWidenedDotRows>
-void DotWidened(const NarrowProduct& p) {
-  if constexpr (Rows > 1) {
-    if (p.m < Rows) return DotWidened<Type, Rows - 1>(p);
+  KEEL_INLINE static Vector<float> Read(const char* at) { return LoadWidened<Type>(at); }
+  KEEL_INLINE static Vector<float> ReadFirst(const char* at, int64_t count) {
+    return LoadSome<Type, LoadWidened<Type>>(at, count);
   }
-  InStreams<6>(p.n, [&](auto count, int64_t column, int64_t apart) __attribute__((always_inline)) {
-    DotWidenedColumns<Type, Rows, count.kValue>(p, column, apart);
-  });
-}
+};
 
 template <Narrow Type>
 inline constexpr NarrowKernels kNarrowKernels = [] {
-  NarrowKernels kernels = {kBytesOf<Type>, Widen<Type>,
-                           MultiplyByScaling<LoadWidened<Type>, kBytesOf<Type>, float, char>,
-                           DotWidened<Type>};
+  NarrowKernels kernels = {
+      kBytesOf<Type>,
+      Widen<Type>,
+      {MultiplyByDots<NarrowSource<Type>>, MultiplyByScaling<NarrowSource<Type>>}};
   if constexpr (Type >= Narrow::kI8) {
     kernels.pair_rows = PairRows<Type>;
     kernels.pair_columns = PairColumns<Type>;

@@ -59,21 +59,6 @@ struct Constant {
   static constexpr int kValue = Value;
 };
 
-// Goes through `lines` as so many long streams, which prefetchers follow at twice the speed of many
-// short ones. `visit(count, line, apart)` takes `count` lines, given as a type. They are an odd
-// number apart, because streams that lay whole pages apart would share the sets of the cache.
-template <int Streams, typename Visit>
-KEEL_INLINE void InStreams(int64_t lines, Visit visit) {
-  int64_t first = 0;
-  while (lines - first >= Streams) {
-    const int64_t section = (((lines - first) / Streams) - 1) | 1;
-    for (int64_t line = first; line < first + section; ++line)
-      visit(Constant<Streams>(), line, section);
-    first += section * Streams;
-  }
-  for (; first < lines; ++first) visit(Constant<1>(), first, 0);
-}
-
 // The hardware does not foresee short rows that lie far apart.
 inline constexpr int64_t kRowsAhead = 6;
 inline constexpr int64_t kLinesInFlight = 20;
@@ -170,17 +155,6 @@ KEEL_INLINE void AddProduct(Vector<T>& sum, Vector<T> x, Vector<T> y) {
 #else
   sum += x * y;
 #endif
-}
-
-template <typename T, int Lanes = kLanes<T>>
-KEEL_INLINE T SumLanes(Vector<T, Lanes> vector) {
-  if constexpr (Lanes == 2) {
-    return vector[0] + vector[1];
-  } else {
-    Vector<T, Lanes / 2> halves[2];
-    __builtin_memcpy(halves, &vector, sizeof(vector));
-    return SumLanes<T, Lanes / 2>(halves[0] + halves[1]);
-  }
 }
 
 }  // namespace keel::library::simd::KEEL_ISA

@@ -1,4 +1,4 @@
-// The loops of products that do not go by tiles, for one instruction set: see vector.h.
+// Sums of rows, element by element, for one instruction set: see vector.h.
 #pragma once
 
 #include <cstdint>
@@ -7,51 +7,6 @@
 #include "library/simd/vector.h"
 
 namespace keel::library::simd::KEEL_ISA {
-
-template <typename T, int Rows, int Columns>
-KEEL_INLINE void DotTile(const Product<T>& p, int64_t row, int64_t apart) {
-  const T* a = p.a + (row * p.a_row_stride);
-  Vector<T> sums[Rows][Columns] = {};
-  const auto add = [&](int64_t k, auto load) __attribute__((always_inline)) {
-    KEEL_UNROLL
-    for (int i = 0; i < Rows; ++i) {
-      const Vector<T> left = load(a + (i * apart * p.a_row_stride) + k);
-      KEEL_UNROLL
-      for (int j = 0; j < Columns; ++j)
-        sums[i][j] += left * load(p.b + (j * p.b_column_stride) + k);
-    }
-  };
-  // As the keys of one head are, among those of the others.
-  if (p.k < p.a_row_stride && p.k * sizeof(T) <= 8 * kLineBytes) {
-    for (int64_t k = 0; k < p.k; k += kLineBytes / sizeof(T)) {
-      KEEL_UNROLL
-      for (int i = 0; i < Rows; ++i)
-        Prefetch(a + (i * apart * p.a_row_stride) + k, kRowsAhead * p.a_row_stride * sizeof(T));
-    }
-  }
-  int64_t k = 0;
-  for (; k + kLanes<T> <= p.k; k += kLanes<T>) add(k, [](const T* at) { return Load(at); });
-  if (k < p.k) add(k, [&](const T* at) { return LoadFirst(at, p.k - k); });
-  KEEL_UNROLL
-  for (int i = 0; i < Rows; ++i) {
-    KEEL_UNROLL
-    for (int j = 0; j < Columns; ++j) {
-      T& out = p.c[((row + (i * apart)) * p.c_row_stride) + (j * p.c_column_stride)];
-      out = SumLanes<T>(sums[i][j]) + (p.accumulate ? out : T{0});
-    }
-  }
-}
-
-template <typename T, int Columns = kMaxDotColumns>
-void MultiplyByDots(const Product<T>& p) {
-  if constexpr (Columns > 1) {
-    if (p.n < Columns) return MultiplyByDots<T, Columns - 1>(p);
-  }
-  constexpr int kRows = Columns * 8 <= kRegisters ? 4 : 2;
-  InStreams<kRows>(p.m, [&](auto count, int64_t row, int64_t apart) __attribute__((always_inline)) {
-    DotTile<T, count.kValue, Columns>(p, row, apart);
-  });
-}
 
 template <typename T>
 void AddRows(const T* source, int64_t stride, int64_t rows, int64_t columns, T* target) {
