@@ -1,5 +1,7 @@
 #include "ir/expr/narrow_float.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -90,14 +92,65 @@ Expr RoundMagnitude(Expr value, const Format& from, const Format& to) {
   return Select(Abs(value) < std::ldexp(1, 1 - to.bias), subnormal, normal);
 }
 
+// A bf16 is the upper half of an f32.
+constexpr uint64_t kUpperHalf = 0xffff0000;
+
+// Null unless `x` is that operation.
+Expr InputOf(Primitive primitive, Expr x, int input = 0) {
+  if (!x || x.builder->node(x.id).primitive != primitive) return {};
+  return {x.builder, x.builder->node(x.id).inputs[input]};
+}
+
+bool IsWithConstant(Primitive primitive, Expr x, uint64_t constant) {
+  const Expr second = InputOf(primitive, x, 1);
+  return second && second.bits() == constant;
+}
+
+// Whether the lower half of this f32 is zero.
+bool IsBf16(Expr value) {
+  if (const std::optional<uint64_t> bits = value.bits()) return (*bits & ~kUpperHalf) == 0;
+  if (const Expr whole = InputOf(Primitive::kConvert, value)) return BitWidth(whole.type()) <= 8;
+  const Expr bits = InputOf(Primitive::kBitcast, value);
+  return IsWithConstant(Primitive::kShiftLeft, bits, 16) ||
+         IsWithConstant(Primitive::kAnd, bits, kUpperHalf);
+}
+
+// Arithmetic gives the NaN of an operand or the processor's own, and rounding leaves those alone.
+bool IsArithmeticOnBf16(Expr value) {
+  using enum Primitive;
+  return std::ranges::any_of(std::array{kAdd, kSubtract, kMultiply, kDivide}, [&](Primitive op) {
+    return InputOf(op, value) && IsBf16(InputOf(op, value)) && IsBf16(InputOf(op, value, 1));
+  });
+}
+
+Expr NarrowToBf16(Expr value) {
+  Expr bits = AsUnsigned(value);
+  if (!IsBf16(value)) {
+    const Expr rounded = bits + 0x7fff + ((bits >> 16) & 1);
+    const Expr nan = (bits & 0x80000000) | bits.LikeBits(0x7fc00000);
+    bits = IsArithmeticOnBf16(value) ? rounded : Select(IsNan(value), nan, rounded);
+  }
+  return Convert(bits >> 16, kU16);
+}
+
+// What has just been narrowed stays in its lanes.
+Expr WidenBf16(Expr code) {
+  const Expr shifted = InputOf(Primitive::kConvert, code);
+  if (!IsWithConstant(Primitive::kShiftRight, shifted, 16) || shifted.type() != kU32)
+    return Bitcast(Convert(code, kU32) << 16, kF32);
+  const Expr bits = InputOf(Primitive::kShiftRight, shifted);
+  const Expr value = Bitcast(bits, kF32);
+  return IsBf16(value) ? value : Bitcast(bits & kUpperHalf, kF32);
+}
+
 }  // namespace
 
 int ExponentBits(ElementType type) { return FormatOf(type).exponent_bits; }
 int MantissaBits(ElementType type) { return FormatOf(type).mantissa_bits; }
 
 Expr WidenFloat(Expr bits, ElementType type) {
+  if (type == kBF16) return WidenBf16(bits);
   const Expr code = Convert(bits, kU32);
-  if (type == kBF16) return Bitcast(code << 16, kF32);
   if (type == kF8E8M0FNU) return WidenExponent(code);
 
   const Format format = FormatOf(type);
@@ -121,6 +174,7 @@ Expr WidenFloat(Expr bits, ElementType type) {
 
 Expr NarrowFloat(Expr value, ElementType type) {
   if (type == kF8E8M0FNU) return NarrowExponent(value);
+  if (type == kBF16 && value.type() == kF32) return NarrowToBf16(value);
   const Format from = FormatOf(value.type());
   const Format to = FormatOf(type);
   Expr code = RoundMagnitude(value, from, to);
