@@ -1,11 +1,15 @@
 """Products of narrow types, which the library widens as it reads them."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
 from numpy.testing import assert_array_equal
+
+from backends import xla_device
 
 NARROW = ["bfloat16", "float16", "float8_e4m3fn", "float8_e5m2", "int8", "uint8", "int4", "uint4"]
 SPELLINGS = {
@@ -28,6 +32,47 @@ def test_narrow_weights_are_never_widened_whole(dtype, rows):
         compiled = jax.jit(lambda x, w, f=product: f(x, w.astype(np.float32))).lower(x, w).compile()
         assert_array_equal(compiled(x, w), product(x, w.astype(np.float32)), name)
         assert compiled.memory_analysis().temp_size_in_bytes < 2 * w.size, name
+
+
+def dequantized(w, groups, dtype=np.float32):
+    scales = (2.0 ** -(np.arange(groups) % 3)).astype(dtype)
+    return (w.reshape(groups, -1).astype(dtype) * scales[:, None]).reshape(w.shape)
+
+
+ONE_TOKEN = {
+    "scales of columns": lambda x, w: x @ (w.astype(np.float32) * x),
+    "scales of rows": lambda x, w: x @ dequantized(w, 1024).T,
+    "scales of groups": lambda x, w: dequantized(w, 1024 * 32) @ x[0],
+    "zero points": lambda x, w: x @ ((w.astype(np.float32) - x) * 0.5),
+    "in bfloat16": lambda x, w: x @ dequantized(w, 16, jnp.bfloat16).astype(np.float32),
+    "integers": lambda x, w: jnp.matmul(x.astype(np.int8), w, preferred_element_type=np.int32),
+    "experts": lambda x, w: jnp.matmul(x, w.reshape(2, 1024, 512)[x[0, :3].astype(int) % 2]),
+}
+
+
+@pytest.mark.parametrize("name", ONE_TOKEN)
+def test_one_token_unpacks_its_weights_as_it_uses_them(name):
+    x, w = whole_numbers("int4", 1, 1024).astype(np.float32), whole_numbers("int8", 1024, 1024)
+    compiled = jax.jit(ONE_TOKEN[name]).lower(x, w).compile()
+    with jax.default_device(xla_device()):
+        assert_array_equal(
+            compiled(*jax.device_put((x, w), jax.devices()[0])), ONE_TOKEN[name](x, w)
+        )
+    assert compiled.memory_analysis().temp_size_in_bytes < w.size / 4
+
+
+@pytest.mark.parametrize("spelling", ["md,hde->mhe", "md,hde->hme", "hde,md->hem"])
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+@pytest.mark.parametrize("rows", [1, 3])
+def test_few_rows_read_the_weights_of_heads_as_they_lie(spelling, dtype, rows):
+    x, w = whole_numbers("int4", rows, 515).astype(np.float32), whole_numbers("int8", 5, 515, 200)
+
+    def product(xp, x, w):
+        return xp.einsum(spelling, *(x, w.astype(np.float32))[:: 1 if spelling[0] == "m" else -1])
+
+    compiled = jax.jit(partial(product, jnp)).lower(x, w.astype(dtype)).compile()
+    assert_array_equal(compiled(x, w.astype(dtype)), product(np, x, w))
+    assert compiled.memory_analysis().temp_size_in_bytes < w.size / 4
 
 
 @pytest.mark.parametrize(

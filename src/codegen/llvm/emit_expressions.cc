@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "base/cost_model.h"
 #include "codegen/llvm/emit_arithmetic.h"
 #include "codegen/target.h"
@@ -18,6 +19,7 @@ namespace {
 
 constexpr int64_t kMostStridedLanes = 32;
 constexpr int64_t kFarBytes = 1024;
+constexpr int64_t kBytesAheadInColumn = 128;
 // A test of so many vectors at once is a small part of their work, and likely to be foreseen.
 constexpr int64_t kRegistersInTest = 4;
 
@@ -232,12 +234,23 @@ Value ExpressionEmitter::RunningSum(const ir::Node& node, int copy) {
   return add(Known(node.inputs[0], copy), terms);
 }
 
-// As a sum down columns does, in more streams than the processor's prefetcher keeps up with.
-bool ExpressionEmitter::JumpsBetweenRows(NodeId index, int buffer) const {
+// For loads from memory that the processor's prefetcher does not keep up with. Otherwise 0.
+int64_t ExpressionEmitter::BytesToPrefetch(NodeId index, int buffer) const {
   const int innermost = static_cast<int>(nest_.loops.size()) - 1;
   const Buffer& read = nest_.buffers[buffer];
-  return vector_ != innermost && unrolled_ < 0 && read.bytes() > cost::kCacheBytes &&
-         dependence_.Stride(index, innermost).value_or(0) >= kFarBytes / ByteWidth(read.carrier);
+  const auto bytes_along = [&](int loop) {
+    return SaturatingMul(std::max<int64_t>(0, dependence_.Stride(index, loop).value_or(0)),
+                         ByteWidth(read.carrier));
+  };
+  if (read.bytes() <= cost::kCacheBytes) return 0;
+  // A sum down columns has too many streams.
+  if (unrolled_ < 0)
+    return vector_ != innermost && bytes_along(innermost) >= kFarBytes ? kBytesAheadInColumn : 0;
+  // Unrolled copies each go along one of the next few rows, which make very short streams.
+  const int64_t step = SaturatingMul(bytes_along(unrolled_), copies_);
+  return vector_ == innermost && step > 0 && step <= cost::kCacheBytes / 4
+             ? RoundUp(4 * kFarBytes, step)
+             : 0;
 }
 
 // Whole vectors cover the span, the last one moved back to end with it.
@@ -289,8 +302,8 @@ Value ExpressionEmitter::Load(const ir::Node& node, int copy) {
   const BufferAccess& access = buffers_[buffer];
   const std::optional<int64_t> stride = dependence_.Stride(index, vector_);
   const bool inside = nest_.IsInside(index, buffer);
-  if (inside && stride == 1 && JumpsBetweenRows(index, buffer))
-    access.Prefetch(Address(buffer, index, 1, copy), lanes_);
+  if (const int64_t ahead = inside && stride == 1 ? BytesToPrefetch(index, buffer) : 0)
+    access.Prefetch(Address(buffer, index, 1, copy), lanes_, ahead);
   if (stride && *stride != 0 && std::abs(*stride) <= MaxShuffledStride(lanes_))
     return LoadByShuffles(buffer, index, *stride, copy);
   const bool may_insert = lanes_ <= kMostInsertedLanes ||

@@ -55,7 +55,7 @@ class ExpressionEmitter {
   Value Known(ir::NodeId id, int copy) const;
   Value Load(const ir::Node& node, int copy);
   Value LoadByShuffles(int buffer, ir::NodeId index, int64_t stride, int copy);
-  bool JumpsBetweenRows(ir::NodeId index, int buffer) const;
+  int64_t BytesToPrefetch(ir::NodeId index, int buffer) const;
 
   // The narrowest type for the lanes of an index that is compared with or divided by `limit`.
   ir::ElementType IndexType(ir::NodeId index, int64_t limit) const;

@@ -9,6 +9,7 @@
 #include "compile/lower/matmul_shape.h"
 #include "compile/lower/packing.h"
 #include "ir/contraction_dims.h"
+#include "ir/op_def.h"
 
 namespace keel::compile {
 namespace {
@@ -30,6 +31,8 @@ constexpr int64_t kLargeBatch = 64;
 // The left operand of a thin product changes sides if it is so much the larger.
 constexpr int64_t kWorthExchanging = 8;
 
+constexpr int kLongestChain = 8;
+
 // For bool and integers of up to 8 bits, the largest magnitude. Otherwise 0.
 int64_t LargestOf(ElementType type) {
   if (type == ElementType::kBool) return 1;
@@ -48,7 +51,6 @@ bool KeepsEveryValue(const Op& convert) {
 
 // The same numbers before they were widened, if the library can read those. Otherwise null.
 Value* BeforeWidening(Builder& builder, const Value* value, int depth = 0) {
-  constexpr int kLongestChain = 8;
   const Op* op = value->op;
   if (op == nullptr || depth == kLongestChain) return nullptr;
   const bool widens = op->kind == ir::OpKind::kConvert && KeepsEveryValue(*op);
@@ -68,7 +70,9 @@ Value* BeforeWidening(Builder& builder, const Value* value, int depth = 0) {
 struct Operand {
   Value* value;
   DotSide side;
-  Ints places;  // Of its free dimensions in the result.
+  // Of its free and batch dimensions in the result.
+  Ints places;
+  Ints batch_places = ir::Sequence(std::ssize(side.batch));
 
   int64_t Size(const Ints& dims) const {
     return SaturatingProduct(ir::Pick(value->type.dims, dims));
@@ -78,6 +82,13 @@ struct Operand {
   bool LiesCrosswise(bool as_left) const {
     const auto layout = AsMatrix(value->type, side, as_left);
     return layout && layout->column_stride != 1 && Size(side.free) > 1;
+  }
+
+  bool EndsInFreeDimension() const {
+    const Ints& dims = value->type.dims;
+    const auto last =
+        std::find_if(dims.rbegin(), dims.rend(), [](int64_t size) { return size > 1; });
+    return ir::Contains(side.free, dims.rend() - last - 1);
   }
 
   // Reads through a transpose, if that keeps the order of the result's dimensions, or if `result`
@@ -112,6 +123,32 @@ struct Operand {
   }
 };
 
+// Whether cheap ops make it of narrower numbers, as of quantized weights and their scales, or pick
+// it from a larger tensor, as from the weights of all experts.
+bool IsUnpacked(const Value* value, int depth = 0) {
+  const Op* op = value->op;
+  if (op == nullptr || depth == kLongestChain) return false;
+  if (op->kind == ir::OpKind::kGather) return true;
+  if (op->kind == ir::OpKind::kConvert && op->operand_type(0).bytes() < op->type().bytes())
+    return true;
+  const ir::OpDef& def = DefOf(op->kind);
+  const bool is_cheap = def.is_elementwise() && def.cost != ir::Cost::kExpensive;
+  return (is_cheap || op->kind == ir::OpKind::kReshape) &&
+         std::ranges::any_of(op->operands, [&](const Value* operand) {
+           return operand->type.elements() == value->type.elements() &&
+                  IsUnpacked(operand, depth + 1);
+         });
+}
+
+// With one row or column, generated code uses each element of the matrix as it comes. The library
+// would need it stored first, or packed if the sums are integers.
+bool SparesCopyOfMatrix(const Operand& lhs, const Operand& rhs, ElementType sum) {
+  if (lhs.Size(lhs.side.free) > 1 && rhs.Size(rhs.side.free) > 1) return false;
+  const Value* matrix = (lhs.Size(lhs.side.free) == 1 ? rhs : lhs).value;
+  return matrix->type.WithElement(sum).bytes() > cost::kCacheBytes / 2 &&
+         (IsInteger(sum) || IsUnpacked(matrix));
+}
+
 bool WantsLibrary(const Operand& lhs, const Operand& rhs, bool in_loop) {
   const int64_t outputs = SaturatingMul(lhs.Size(lhs.side.free), rhs.Size(rhs.side.free));
   const int64_t products = SaturatingMul(outputs, lhs.Size(lhs.side.contracting));
@@ -137,7 +174,7 @@ Value* Multiply(Builder& builder, ir::OpKind kind, const Operand& lhs, const Ope
   if (kind == ir::OpKind::kMatmul && AsConstant(rhs.value) != nullptr && rhs.side.batch.empty() &&
       GainsFromPacking(*product->op))
     product = WithPackedOperand(builder, *product->op);
-  const Ints places = ir::Join(ir::Sequence(std::ssize(lhs.side.batch)), lhs.places, rhs.places);
+  const Ints places = ir::Join(lhs.batch_places, lhs.places, rhs.places);
   return builder.Transpose(product, ir::InversePermutation(places));
 }
 
@@ -148,8 +185,8 @@ bool ShouldExchange(const Operand& lhs, const Operand& rhs, ElementType sum) {
   const int64_t k = lhs.Size(lhs.side.contracting);
   if (!library::IsThick(m, n)) {
     // The library streams a right operand as it lies, and would transpose a left one.
-    return (library::WidensOperand(sum, lhs.value->type.element) || lhs.LiesCrosswise(true)) &&
-           std::min(m, k) / kWorthExchanging > n;
+    return (library::WidensOperand(sum, lhs.value->type.element) || lhs.EndsInFreeDimension()) &&
+           std::min(2 * m, k) / kWorthExchanging > n;
   }
   // As the weights of attention are, in the order in which einsum gives them.
   const std::optional<DotSide> as_left = AsLeftMatrices(rhs.value->type, rhs.side);
@@ -172,9 +209,35 @@ void Widen(Builder& builder, Operand& lhs, Operand& rhs, ElementType sum) {
   if (!right_stays) rhs.value = builder.Convert(rhs.value, sum);
 }
 
+// Weights of [heads, terms, columns] are a batch of matrices. For few rows, repeating those is less
+// work than bringing the weights into the order of one matrix.
+void BatchOverHeads(Builder& builder, Operand& lhs, Operand& rhs) {
+  const ir::Type& type = rhs.value->type;
+  if (rhs.side.free.size() < 2 || AsMatrix(type, rhs.side, false)) return;
+  DotSide side = rhs.side;
+  side.batch.push_back(side.free[0]);
+  side.free.erase(side.free.begin());
+  const int64_t rows = lhs.Size(lhs.side.free);
+  if (library::IsThick(rows, rhs.Size(rhs.side.free)) || !AsMatrix(type, side, false) ||
+      rows * ByteWidth(lhs.value->type.element) > rhs.Size(side.free) * ByteWidth(type.element)) {
+    return;
+  }
+  const Ints dims = ir::Join(Ints{type.dims[side.batch.back()]}, lhs.value->type.dims);
+  Ints moved = ir::Sequence(std::ssize(dims));
+  moved.erase(moved.begin());
+  lhs.value = builder.Broadcast(lhs.value, dims, moved);
+  for (Ints* list : {&lhs.side.batch, &lhs.side.contracting, &lhs.side.free})
+    *list = ir::Pick(moved, *list);
+  lhs.side.batch.push_back(0);
+  lhs.batch_places.push_back(rhs.places[0]);
+  rhs.places.erase(rhs.places.begin());
+  rhs.side = side;
+}
+
 Value* MultiplyInLibrary(Builder& builder, Operand lhs, Operand rhs, ElementType sum) {
   if (ShouldExchange(lhs, rhs, sum)) std::swap(lhs, rhs);
   Widen(builder, lhs, rhs, sum);
+  BatchOverHeads(builder, lhs, rhs);
   if (!AsLeftMatrices(lhs.value->type, lhs.side)) lhs.Arrange(builder, true);
   if (!AsMatrix(rhs.value->type, rhs.side, false)) rhs.Arrange(builder, false);
   return Multiply(builder, ir::OpKind::kMatmul, lhs, rhs, sum);
@@ -228,7 +291,7 @@ Replacement LowerDot(Builder& builder, const Op& op, bool in_loop) {
     operand->side.contracting = ir::Pick(operand->side.contracting, order);
 
   const bool has_matmul = library::HasMatmul(type.element);
-  if (!is_outer && WantsLibrary(lhs, rhs, in_loop) &&
+  if (!is_outer && WantsLibrary(lhs, rhs, in_loop) && !SparesCopyOfMatrix(lhs, rhs, type.element) &&
       (has_matmul || SumsInWords(lhs, rhs, type.element))) {
     const ElementType sum = has_matmul ? type.element : ElementType::kI32;
     return Values{builder.Convert(MultiplyInLibrary(builder, lhs, rhs, sum), op.type().element)};
