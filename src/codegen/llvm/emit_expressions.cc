@@ -83,8 +83,7 @@ void ExpressionEmitter::EmitNodes(Nodes nodes, Nodes users) {
   for (size_t i = 0; i < nodes.size(); ++i) {
     Emit(nodes[i]);
     if (!IsWorthTesting(nodes[i])) continue;
-    const Nodes stretch =
-        StretchAfter(exprs_, nodes[i], nodes.subspan(i + 1), users, nest_.Roots());
+    const Nodes stretch = StretchAfter(exprs_, nodes[i], nodes.subspan(i + 1), users, roots_);
     if (!stretch.empty()) EmitVersions(nodes[i], stretch);
     i += stretch.size();
   }
@@ -95,8 +94,7 @@ void ExpressionEmitter::EmitNodes(Nodes nodes, Nodes users) {
 bool ExpressionEmitter::IsWorthTesting(NodeId condition) const {
   if (exprs_.node(condition).type != ElementType::kBool || copies_ > 1 || !HostTarget().has_fma)
     return false;
-  if (std::ranges::all_of(nest_.loops, [](const Loop& loop) { return loop.extent == loop.step; }))
-    return true;
+  if (std::ranges::all_of(nest_.loops, &Loop::is_one_step)) return true;
   return dependence_.Varies(condition, vector_) &&
          lanes_ * 32 >= kRegistersInTest * HostTarget().vector_bits;
 }

@@ -74,6 +74,7 @@ class ExpressionEmitter {
   Dependence dependence_;
   int vector_;  // Positions among the loops, or -1.
   int unrolled_;
+  const std::vector<ir::NodeId> roots_ = nest_.Roots();
   int64_t lanes_;
   int copies_;
   Value fresh_ = nullptr;

@@ -111,7 +111,7 @@ class NestEmitter {
       SetCounter(loop, counter);
       body();
     };
-    if (loop.extent == loop.step || (loop.piece == loop.step && !loop.overlaps())) {
+    if (loop.is_one_step() || (loop.piece == loop.step && !loop.overlaps())) {
       step(range.begin);
     } else {
       Count(range, loop.step, state, step);

@@ -42,6 +42,7 @@ struct Loop {
   int64_t pieces() const {
     return piece == 0 ? 1 : (extent / piece) + (extent % piece >= step ? 1 : 0);
   }
+  bool is_one_step() const { return extent == step; }
   bool overlaps() const { return extent % step != 0; }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "base/arithmetic.h"
@@ -288,9 +289,8 @@ Tile BestTile(const LoopNest& nest, const CostModel& model, const Choice& choice
 }
 
 bool HasOneShortSum(const LoopNest& nest) {
-  const auto is_one_step = [](const Loop& loop) { return loop.extent == loop.step; };
   return nest.unrolled_loop == kNoLoop && nest.outer_loops() + 1 == std::ssize(nest.loops) &&
-         std::all_of(nest.loops.begin(), nest.loops.end() - 1, is_one_step) &&
+         std::all_of(nest.loops.begin(), nest.loops.end() - 1, std::mem_fn(&Loop::is_one_step)) &&
          nest.loops.back().extent <= kMostLoneTerms * nest.loops.back().step;
 }
 

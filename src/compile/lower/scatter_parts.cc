@@ -63,14 +63,10 @@ Value* ScatterInParts(Builder& builder, const Op& scatter) {
   const std::optional<ir::OpKind> kind = SimpleCombiner(scatter.regions[0]);
   // A product of parts could overflow, and then meet a zero.
   if (!kind || kind == ir::OpKind::kMultiply || scatter.results.size() != 1) return nullptr;
-  const std::optional<ir::Literal> identity = Identity(*kind, type.element);
   const int64_t parts = CountParts(scatter);
-  if (!identity || parts < 2) return nullptr;
+  if (!Identity(*kind, type.element) || parts < 2) return nullptr;
 
-  Value* start = builder.Constant(*identity);
-  // Only -0 can be added to -0 without a change.
-  if (kind == ir::OpKind::kAdd && IsFloat(PartType(type.element)))
-    start = builder.Unary(ir::OpKind::kNegate, builder.Splat(start->type, 0));
+  Value* start = NeutralValues(builder, *kind, type.WithDims({}));
   const int64_t rows = scatter.operand_type(1).dims[0];
   const int64_t shared = rows / parts * parts;
   ir::Values each = {builder.Broadcast(start, ir::Join(Ints{parts}, type.dims))};

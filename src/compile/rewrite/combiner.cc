@@ -104,6 +104,14 @@ std::optional<Literal> Identity(ir::OpKind kind, ElementType type) {
   return Literal::OfBits(scalar, kind == kMaximum ? ones ^ highest : highest);
 }
 
+ir::Value* NeutralValues(ir::Builder& builder, ir::OpKind kind, const ir::Type& type) {
+  // Only -0 can be added to -0 without a change.
+  if (kind == ir::OpKind::kAdd && IsFloat(PartType(type.element)))
+    return builder.Unary(ir::OpKind::kNegate, builder.Splat(type, 0));
+  const std::optional<ir::Literal> identity = Identity(kind, type.element);
+  return identity ? builder.Constant(identity->Reshaped(type.dims)) : builder.Splat(type, 0);
+}
+
 bool StartsFromIdentity(const ir::Op& op) {
   const std::optional<ir::OpKind> kind = SimpleCombiner(op.regions[0]);
   const std::optional<Literal> identity = kind ? Identity(*kind, op.type().element) : std::nullopt;

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "ir/builder.h"
 #include "ir/expr/element.h"
 #include "ir/graph.h"
 
@@ -16,6 +17,9 @@ std::optional<ir::OpKind> OpOfCombiner(const ir::Block& region);
 
 // Not for narrow floats, nor for the order of complex numbers.
 std::optional<ir::Literal> Identity(ir::OpKind kind, ir::ElementType type);
+
+// Values that change no bit of what they are combined with. Zeros where there is no Identity.
+ir::Value* NeutralValues(ir::Builder& builder, ir::OpKind kind, const ir::Type& type);
 
 // Whether the initial value of a reduce or reduce_window changes nothing.
 bool StartsFromIdentity(const ir::Op& op);

@@ -104,13 +104,8 @@ bool Update::CanIdle() const {
 
 Value* Update::IdleValues(Builder& builder, Value* array) const {
   if (Overwrites()) return Read(builder, array);
-  const ir::Type& type = values()->type;
-  const OpKind kind = OpOfCombiner(op_->regions[0]).value_or(OpKind::kAdd);
-  // Only -0 can be added to -0 without a change.
-  if (kind == OpKind::kAdd && IsFloat(PartType(type.element)))
-    return builder.Unary(OpKind::kNegate, builder.Splat(type, 0));
-  const std::optional<ir::Literal> identity = Identity(kind, type.element);
-  return identity ? builder.Constant(identity->Reshaped(type.dims)) : builder.Splat(type, 0);
+  return NeutralValues(builder, OpOfCombiner(op_->regions[0]).value_or(OpKind::kAdd),
+                       values()->type);
 }
 
 Value* Update::Combine(Builder& builder, Value* old, Value* values) const {

@@ -40,19 +40,20 @@ Expr PowerOfTwo(Expr exponent) { return Bitcast((exponent + 127) << 23, kF32); }
 
 // exp(x) = 2^exponent * (1 + excess)
 struct Exponential {
-  Expr exponent;
+  Expr shifted;  // The exponent plus kRounder.
   Expr excess;
-  Expr shifted;  // Its low bits are the exponent's.
+
+  Expr exponent() const { return AsSigned(shifted) - AsSigned(shifted.Like(kRounder)); }
 };
 
 // (exp(r) - 1 - r) / r^2, for r up to ln 2 / 2.
 constexpr std::array kExpTail = {0.49999997, 0.166665465, 0.0416674353, 0.00836627185,
                                  0.00138706958};
 
-// `shifted` is the exponent plus kRounder, and `r` is what it leaves of the argument.
+// `r` is what the exponent leaves of the argument.
 Exponential FromRemainder(Expr shifted, Expr r) {
   const Expr tail = Polynomial(r, kExpTail);
-  return {AsSigned(shifted) - AsSigned(r.Like(kRounder)), MulAdd(r * r, tail, r), shifted};
+  return {shifted, MulAdd(r * r, tail, r)};
 }
 
 Exponential SplitExponential(Expr x) {
@@ -66,7 +67,7 @@ Exponential SplitExponential(Expr x) {
 // subnormal's bits, and the exponent is added as an integer.
 Expr Join(const Exponential& parts) {
   const Expr mantissa = parts.excess + 1;
-  const Expr shift = (1 - parts.exponent) << 23;
+  const Expr shift = (1 - parts.exponent()) << 23;
   const Expr sum = mantissa + Bitcast(Max(AsSigned(mantissa), shift), kF32);
   return Bitcast(AsSigned(sum) - shift, kF32);
 }
@@ -142,10 +143,9 @@ Expr Exp2(Expr x) {
 
 Expr Expm1(Expr x) {
   if (x.type() != kF32) return Call(MathFunction::kExpm1, x);
-  const auto [exponent, excess, shifted] =
-      SplitExponential(Select(x < -20, x.Like(-20), AtMost(x, 89)));
-  const Expr half_scale = PowerOfTwo(exponent - 1);
-  return Select(Abs(x) < 0x1p-25, x, MulAdd(excess, half_scale, half_scale - 0.5) * 2);
+  const Exponential parts = SplitExponential(Select(x < -20, x.Like(-20), AtMost(x, 89)));
+  const Expr half_scale = PowerOfTwo(parts.exponent() - 1);
+  return Select(Abs(x) < 0x1p-25, x, MulAdd(parts.excess, half_scale, half_scale - 0.5) * 2);
 }
 
 Expr Log(Expr x) {
@@ -210,9 +210,10 @@ Expr Erf(Expr x) {
   const Expr log_of_rest =
       Polynomial(size - 1, {-1.84960556, -2.63896298, -0.843168676, -0.0412792936, 0.0094845295,
                             -0.00150612753, 9.6969874e-05});
-  const auto [exponent, excess, shifted] = SplitExponential(log_of_rest);
-  const Expr scale = PowerOfTwo(exponent);
-  return CopySign(Select(size < 1, MulAdd(size, tail, size), 1 - MulAdd(excess, scale, scale)), x);
+  const Exponential parts = SplitExponential(log_of_rest);
+  const Expr scale = PowerOfTwo(parts.exponent());
+  return CopySign(
+      Select(size < 1, MulAdd(size, tail, size), 1 - MulAdd(parts.excess, scale, scale)), x);
 }
 
 Expr CopySign(Expr magnitude, Expr sign) {

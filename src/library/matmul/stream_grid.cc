@@ -25,69 +25,102 @@ int64_t PowerOfTwoBelow(double limit) {
       std::bit_floor(static_cast<uint64_t>(ToNanoseconds(std::max(limit, 1.0)))));
 }
 
+int64_t LongRun(const MatmulShape& s) {
+  return kLongRunBytes / ByteWidth(s.narrow_rhs.value_or(s.element));
+}
+
+class Cutter {
+ public:
+  Cutter(const MatmulShape& s, const Streaming& way)
+      : s_(s),
+        way_(way),
+        many_(way.is_left ? s.m : s.n),
+        few_(way.is_left ? s.n : s.m),
+        batch_(SaturatingProduct(s.batch)),
+        siblings_(SiblingsAtATime(s, way)),
+        total_(static_cast<double>(batch_) *
+               ((OutputNanoseconds() * static_cast<double>(many_)) + 30)),
+        grid_{.batch = {batch_, siblings_},
+              .rows = {s.m, s.m},
+              .columns = {s.n, s.n},
+              .terms = {s.k, s.k},
+              .outputs = batch_ * s.m * s.n,
+              .nanoseconds = ToNanoseconds(total_)} {}
+
+  TileGrid Run(int cores) {
+    if (total_ < cost::kShare) {
+      grid_.batch.step = batch_;
+      return grid_;
+    }
+    // Two cores pay off soonest, above all where they wait for memory.
+    const int64_t pieces = std::max<int64_t>(2, PowerOfTwoBelow(total_ / cost::kRoutineChunk));
+    if (way_.has_line_for_each_term) outputs() = Into(many_, many_ / LongRun(s_), kVectorsUnit);
+    CutTerms(std::min(pieces, kEnoughChunks));
+    // What is left to cut changes no sum.
+    const int64_t busy_cores = std::min<int64_t>(cores, ToNanoseconds(2 * total_ / cost::kShare));
+    const int64_t wanted = std::max(pieces, busy_cores);
+    grid_.batch.step = std::min(batch_, siblings_ * std::max<int64_t>(1, grid_.chunks() / wanted));
+    if (way_.has_line_for_each_term) {
+      CutAcrossLines(CeilDiv(busy_cores, grid_.chunks()));
+    } else {
+      const int64_t lines = CeilDiv(many_, CeilDiv(wanted, grid_.chunks()));
+      outputs() = Cut::Evenly(many_, std::max(kLeastLines, lines));
+    }
+    return grid_;
+  }
+
+ private:
+  Cut& outputs() { return way_.is_left ? grid_.rows : grid_.columns; }
+  double SumBytes() const { return static_cast<double>(ByteWidth(s_.element)); }
+
+  // For each of the many rows or columns. Widening takes as long as one more of the few.
+  double OutputNanoseconds() const {
+    const auto bytes = static_cast<double>(ByteWidth(s_.narrow_rhs.value_or(s_.element)));
+    const double vectors = static_cast<double>(few_ + (s_.narrow_rhs ? 1 : 0)) * SumBytes() / 64;
+    return static_cast<double>(s_.k) *
+           ((bytes * cost::kPackTileByte) + (vectors * cost::kMultiplyVector));
+  }
+
+  // Only as far as nothing else gives so many pieces.
+  void CutTerms(int64_t pieces) {
+    const double missing = static_cast<double>(pieces) / static_cast<double>(grid_.chunks());
+    if (way_.has_line_for_each_term) {
+      const double part = kWorthAPart * static_cast<double>(few_) * SumBytes() * cost::kSumTileByte;
+      grid_.terms = Into(s_.k, PowerOfTwoBelow(std::min(missing, OutputNanoseconds() / part)),
+                         simd::kStreams);
+    } else {
+      const int64_t parts =
+          PowerOfTwoBelow(missing / static_cast<double>(CeilDiv(many_, kLeastLines)));
+      grid_.terms = Into(s_.k, std::min(parts, s_.k / LongRun(s_)), kVectorsUnit);
+    }
+  }
+
+  // For cores that would otherwise be idle.
+  void CutAcrossLines(int64_t times) {
+    const int64_t among_siblings = std::min(times, siblings_);
+    grid_.batch.step = CeilDiv(grid_.batch.step, among_siblings);
+    outputs() = Into(many_, outputs().count() * CeilDiv(times, among_siblings), kVectorsUnit);
+  }
+
+  const MatmulShape& s_;
+  const Streaming& way_;
+  const int64_t many_;  // Rows or columns of the product that the large operand gives.
+  const int64_t few_;
+  const int64_t batch_;
+  const int64_t siblings_;
+  const double total_;
+  TileGrid grid_;
+};
+
 }  // namespace
 
 int64_t SiblingsAtATime(const MatmulShape& s, const Streaming& way) {
   const int64_t length = way.has_line_for_each_term ? (way.is_left ? s.m : s.n) : s.k;
-  const int64_t long_run = kLongRunBytes / ByteWidth(s.narrow_rhs.value_or(s.element));
-  return Cut::Evenly(way.siblings, std::min(kMostSiblings, CeilDiv(long_run, length))).step;
+  return Cut::Evenly(way.siblings, std::min(kMostSiblings, CeilDiv(LongRun(s), length))).step;
 }
 
-TileGrid CutBetweenLines(const MatmulShape& s, const Streaming& way, int cores) {
-  const int64_t batch = SaturatingProduct(s.batch);
-  const auto [many, few] = way.is_left ? std::pair(s.m, s.n) : std::pair(s.n, s.m);
-  const int64_t bytes = ByteWidth(s.narrow_rhs.value_or(s.element));
-  const auto sum_bytes = static_cast<double>(ByteWidth(s.element));
-  // For each element of the large operand. Widening takes as long as one more row.
-  const double element =
-      (static_cast<double>(bytes) * cost::kPackTileByte) +
-      (static_cast<double>(few + (s.narrow_rhs ? 1 : 0)) * sum_bytes / 64 * cost::kMultiplyVector);
-  const double line = element * static_cast<double>(s.k);  // For each of the many.
-  const double total = static_cast<double>(batch) * ((line * static_cast<double>(many)) + 30);
-  // Two cores pay off soonest, above all where they wait for memory.
-  const int64_t pieces =
-      total < cost::kShare ? 1 : std::max<int64_t>(2, PowerOfTwoBelow(total / cost::kRoutineChunk));
-
-  const int64_t long_run = kLongRunBytes / bytes;
-  const int64_t siblings = SiblingsAtATime(s, way);
-  const int64_t families = CeilDiv(batch, siblings);
-
-  TileGrid grid = {.outputs = batch * s.m * s.n, .nanoseconds = ToNanoseconds(total)};
-  Cut& outputs = way.is_left ? grid.rows : grid.columns;
-  (way.is_left ? grid.columns : grid.rows) = {few, few};
-  const auto missing = [&](int64_t others) {
-    return static_cast<double>(std::min(pieces, kEnoughChunks)) /
-           static_cast<double>(families * others);
-  };
-  if (way.has_line_for_each_term) {
-    outputs = Into(many, many / long_run, kVectorsUnit);
-    const double part = kWorthAPart * static_cast<double>(few) * sum_bytes * cost::kSumTileByte;
-    grid.terms =
-        Into(s.k, PowerOfTwoBelow(std::min(missing(outputs.count()), line / part)), simd::kStreams);
-  } else {
-    outputs = {many, many};
-    grid.terms =
-        Into(s.k, std::min(PowerOfTwoBelow(missing(CeilDiv(many, kLeastLines))), s.k / long_run),
-             kVectorsUnit);
-  }
-
-  // What is left to cut changes no sum.
-  const int64_t for_cores = std::clamp<int64_t>(ToNanoseconds(2 * total / cost::kShare), 1,
-                                                std::min<int64_t>(cores, 8 * pieces - 7));
-  const int64_t short_enough = PowerOfTwoBelow(total / cost::kRoutineChunk);
-  const int64_t wanted = std::max(for_cores, short_enough);
-  const int64_t each = outputs.count() * grid.terms.count();
-  grid.batch = {batch, std::min(batch, siblings * std::max<int64_t>(1, families * each / wanted))};
-  if (way.has_line_for_each_term) {
-    const int64_t finer = CeilDiv(for_cores, grid.chunks());
-    const int64_t among_siblings = std::min(finer, siblings);
-    grid.batch.step = CeilDiv(grid.batch.step, among_siblings);
-    outputs = Into(many, outputs.count() * CeilDiv(finer, among_siblings), kVectorsUnit);
-  } else {
-    outputs =
-        Cut::Evenly(many, std::max(kLeastLines, CeilDiv(many, CeilDiv(wanted, grid.chunks()))));
-  }
-  return grid;
+TileGrid CutBetweenLines(const MatmulShape& shape, const Streaming& way, int cores) {
+  return Cutter(shape, way).Run(cores);
 }
 
 }  // namespace keel::library

@@ -14,6 +14,9 @@ namespace keel::library::simd::KEEL_ISA {
 // A lane adds so many terms one after the other.
 inline constexpr int64_t kTermsInLane = 512;
 
+// Of each stream.
+inline constexpr int64_t kBytesForMoreRows = 2048;
+
 // Processors shuffle cheaply within so many lanes.
 template <typename T>
 inline constexpr int kNearLanes = 16 / sizeof(T);
@@ -70,81 +73,82 @@ KEEL_INLINE void AddOuterProduct(Vector<T> (&sums)[Rows][Columns], Left left, Ri
 template <int Rows>
 inline constexpr int kDotColumns = Rows <= 2 ? kStreams : 12 / Rows;
 
-// Rows from `row` on, times the columns that are `apart` from `column` on. Where the product ends
-// sooner, its last row and column stand in.
-template <typename Source, int Rows>
-KEEL_INLINE void DotTile(const ProductFrom<Source>& p, int64_t row, int64_t column, int64_t apart,
-                         Lookahead lookahead) {
-  using T = Source::Real;
-  constexpr int kColumns = kDotColumns<Rows>;
-  constexpr int kSums = (Rows * kColumns + 3) / 4 * 4;
-  const T* a[Rows];
-  KEEL_UNROLL
-  for (int i = 0; i < Rows; ++i) a[i] = p.a + (Min(row + i, p.m - 1) * p.a_row_stride);
-  const typename Source::Right* b[kColumns];
-  KEEL_UNROLL
-  for (int j = 0; j < kColumns; ++j)
-    b[j] = p.b + (Min(column + (j * apart), p.n - 1) * p.b_column_stride);
-
-  Vector<T> sums[Rows][kColumns] = {};
-  const int64_t whole = p.k - (p.k % kLanes<T>);
+// Sets `totals` to the products of `terms` of each row with each column, and pads it to near lanes.
+template <typename Source, int Rows, int Columns, typename T, typename Right>
+KEEL_INLINE void DotTile(const T* const (&a)[Rows], const Right* const (&b)[Columns], int64_t terms,
+                         Lookahead lookahead, T* totals) {
+  Vector<T> sums[Rows][Columns] = {};
+  const int64_t whole = terms - (terms % kLanes<T>);
   // First, because these reads may be calls, which would drive the sums from the registers.
-  if (whole < p.k) [[unlikely]] {
-    Vector<T> last[kColumns];
-    for (int j = 0; j < kColumns; ++j)
-      last[j] = Source::ReadFirst(b[j] + (whole * Source::kSize), p.k - whole);
+  if (whole < terms) [[unlikely]] {
+    Vector<T> last[Columns];
+    KEEL_UNROLL
+    for (int j = 0; j < Columns; ++j)
+      last[j] = Source::ReadFirst(b[j] + (whole * Source::kSize), terms - whole);
     AddOuterProduct<T>(
-        sums, [&](int i) { return LoadFirst(a[i] + whole, p.k - whole); },
+        sums, [&](int i) { return LoadFirst(a[i] + whole, terms - whole); },
         [&](int j) { return last[j]; });
   }
 #pragma GCC unroll 1
   for (int64_t k = 0; k < whole; k += kLanes<T>) {
     if (k * kElementBytes<Source> % kLineBytes == 0) {
-      const int64_t ahead = lookahead.From(k * kElementBytes<Source>);
+      const int64_t ahead = lookahead.From(k * kElementBytes<Source>) + (k * kElementBytes<Source>);
       KEEL_UNROLL
-      for (int j = 0; j < kColumns; ++j) Prefetch(b[j] + (k * Source::kSize), ahead);
+      for (int j = 0; j < Columns; ++j) Prefetch(b[j], ahead);
     }
     AddOuterProduct<T>(
         sums, [&](int i) { return Load(a[i] + k); },
         [&](int j) { return Source::Read(b[j] + (k * Source::kSize)); });
   }
-
-  Vector<T> listed[kSums] = {};
+  Vector<T> listed[(Rows * Columns) + kNearLanes<T>] = {};
   KEEL_UNROLL
-  for (int i = 0; i < Rows * kColumns; ++i) listed[i] = sums[i / kColumns][i % kColumns];
-  T totals[kSums];
+  for (int i = 0; i < Rows * Columns; ++i) listed[i] = sums[i / Columns][i % Columns];
   KEEL_UNROLL
-  for (int i = 0; i < kSums; i += kNearLanes<T>) Store(totals + i, SumLanes<T>(listed + i));
-  T* const corner = p.c + (row * p.c_row_stride) + (column * p.c_column_stride);
-  const auto out = [&](int i, int j) -> T& {
-    return corner[(i * p.c_row_stride) + (j * apart * p.c_column_stride)];
-  };
-  if (!p.accumulate && row + Rows <= p.m && column + ((kColumns - 1) * apart) < p.n) {
-    KEEL_UNROLL
-    for (int i = 0; i < Rows * kColumns; ++i) out(i / kColumns, i % kColumns) = totals[i];
-    return;
-  }
-  for (int i = 0; i < Min(Rows, p.m - row); ++i) {
-    for (int j = 0; j < kColumns && column + (j * apart) < p.n; ++j)
-      out(i, j) = totals[(i * kColumns) + j] + (p.accumulate ? out(i, j) : T{0});
-  }
+  for (int i = 0; i < Rows * Columns; i += kNearLanes<T>)
+    Store(totals + i, SumLanes<T>(listed + i));
 }
 
+// A tile of at most Rows by kDotColumns, for each sibling and each of `lines` columns in a row. The
+// tile's own columns are `apart`. Its last row and column stand in for those that `p` lacks.
 template <typename Source, int Rows>
-KEEL_INLINE void DotColumns(const ProductFrom<Source>& whole, const Siblings& siblings,
-                            int64_t column, int64_t apart, Lookahead lookahead) {
-  constexpr int64_t kDepth = kTermsInLane * kLanes<typename Source::Real>;
-  for (int64_t i = 0; i < siblings.count; ++i) {
-    ProductFrom<Source> p = Sibling(whole, siblings, i);
-    for (int64_t left = whole.k; left > 0; left -= kDepth) {
-      p.k = Min(left, kDepth);
-      const Lookahead rest = lookahead.After((p.b - whole.b) * sizeof(*p.b));
-      for (int64_t row = 0; row < p.m; row += Rows)
-        DotTile<Source, Rows>(p, row, column, apart, rest);
-      p.a += p.k;
-      p.b += p.k * Source::kSize;
-      p.accumulate = true;
+[[gnu::noinline]] void DotTiles(const ProductFrom<Source> p, const Siblings siblings, int64_t lines,
+                                int64_t apart, Lookahead lookahead) {
+  using T = Source::Real;
+  constexpr int kColumns = kDotColumns<Rows>;
+  const T* a[Rows];
+  KEEL_UNROLL
+  for (int i = 0; i < Rows; ++i) a[i] = p.a + (Min(i, p.m - 1) * p.a_row_stride);
+  const typename Source::Right* b[kColumns];
+  KEEL_UNROLL
+  for (int j = 0; j < kColumns; ++j) b[j] = p.b + (Min(j, p.n - 1) * apart * p.b_column_stride);
+  T* c = p.c;
+  const auto out = [&](int i, int j) -> T& {
+    return c[(i * p.c_row_stride) + (j * apart * p.c_column_stride)];
+  };
+  const bool is_plain = !p.accumulate && p.m >= Rows && p.n >= kColumns;
+  // One loop, because compilers would prepare an inner one for longer than a short tile takes.
+  for (int64_t sibling = 0;;) {
+    T totals[(Rows * kColumns) + kNearLanes<T>];
+    DotTile<Source>(a, b, p.k, lookahead.After(sibling * siblings.b_stride * sizeof(*p.b)), totals);
+    if (is_plain) [[likely]] {
+      KEEL_UNROLL
+      for (int i = 0; i < Rows * kColumns; ++i) out(i / kColumns, i % kColumns) = totals[i];
+    } else {
+      for (int i = 0; i < Min(Rows, p.m); ++i) {
+        for (int j = 0; j < Min(kColumns, p.n); ++j)
+          out(i, j) = totals[(i * kColumns) + j] + (p.accumulate ? out(i, j) : T{0});
+      }
     }
+    const bool ends_line = sibling + 1 == siblings.count;
+    if (ends_line && --lines == 0) return;
+    const int64_t move = ends_line ? -sibling : 1;
+    sibling += move;
+    KEEL_UNROLL
+    for (int i = 0; i < Rows; ++i) a[i] += move * siblings.a_stride;
+    KEEL_UNROLL
+    for (int j = 0; j < kColumns; ++j)
+      b[j] += (move * siblings.b_stride) + (ends_line ? p.b_column_stride : 0);
+    c += (move * siblings.c_stride) + (ends_line ? p.c_column_stride : 0);
   }
 }
 
@@ -154,12 +158,33 @@ void MultiplyByDots(const ProductFrom<Source>& p, const Siblings& siblings) {
     const int64_t passes = (p.m + kMaxDotRows - 1) / kMaxDotRows;
     if (p.m <= passes * (Rows - 1)) return MultiplyByDots<Source, Rows - 1>(p, siblings);
   }
+  constexpr int64_t kDepth = kTermsInLane * kLanes<typename Source::Real>;
   const auto lookahead = Lookahead::Of<Source>(p.k, p.b_column_stride, siblings);
-  constexpr int kColumns = kDotColumns<Rows>;
-  InStreams<kColumns>((p.n + kColumns - 1) / kColumns * kColumns,
-                      [&](int64_t column, int64_t apart) __attribute__((always_inline)) {
-                        DotColumns<Source, Rows>(p, siblings, column, apart, lookahead);
-                      });
+  const auto multiply = [&](int64_t column, int64_t lines, int64_t apart, int64_t count) {
+    for (int64_t term = 0; term < p.k; term += kDepth) {
+      for (int64_t row = 0; row < p.m; row += Rows) {
+        ProductFrom<Source> part = p;
+        part.m -= row;
+        part.n = count;
+        part.k = Min(kDepth, p.k - term);
+        part.a += (row * p.a_row_stride) + term;
+        part.b += (column * p.b_column_stride) + (term * Source::kSize);
+        part.c += (row * p.c_row_stride) + (column * p.c_column_stride);
+        part.accumulate |= term > 0;
+        DotTiles<Source, Rows>(part, siblings, lines, apart,
+                               lookahead.After(term * kElementBytes<Source>));
+      }
+    }
+  };
+  // Further rows find the lines in the nearest cache.
+  const int64_t line_bytes = p.k * kElementBytes<Source> * siblings.count;
+  const int64_t at_a_time =
+      p.m <= Rows && p.k <= kDepth ? p.n : 1 + (kBytesForMoreRows / line_bytes);
+  const int64_t done = InStreams<kDotColumns<Rows>>(p.n, [&](int64_t first, int64_t apart) {
+    for (int64_t line = 0; line < apart; line += at_a_time)
+      multiply(first + line, Min(at_a_time, apart - line), apart, kDotColumns<Rows>);
+  });
+  if (done < p.n) multiply(done, 1, 1, p.n - done);
 }
 
 }  // namespace keel::library::simd::KEEL_ISA

@@ -122,8 +122,9 @@ template <typename Source>
 void MultiplyByScaling(const ProductFrom<Source>& p, const Siblings& siblings) {
   const auto lookahead = Lookahead::Of<Source>(p.n, p.b_row_stride, siblings);
   int64_t done =
-      InStreams<kStreams>(p.k, [&](int64_t term, int64_t apart) __attribute__((always_inline)) {
-        AddToSiblings<Source, kStreams>(p, siblings, term, apart, lookahead);
+      InStreams<kStreams>(p.k, [&](int64_t first, int64_t apart) __attribute__((always_inline)) {
+        for (int64_t term = first; term < first + apart; ++term)
+          AddToSiblings<Source, kStreams>(p, siblings, term, apart, lookahead);
       });
   for (; done < p.k; ++done) AddToSiblings<Source, 1>(p, siblings, done, 0, lookahead);
 }

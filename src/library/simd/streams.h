@@ -28,15 +28,15 @@ template <typename Source>
 inline constexpr int64_t kElementBytes = Source::kSize * sizeof(typename Source::Right);
 
 // Goes through `lines` as so many long streams, which prefetchers follow at twice the speed of many
-// short ones. `visit(line, apart)` takes a line of each. They are an odd number apart, because
-// streams that lay whole pages apart would share the sets of the cache. Returns how many lines it
-// took: fewer than `Streams` are left.
+// short ones. `visit(first, length)` takes such streams, which follow each other from `first` on.
+// Their length is odd, because streams that lay whole pages apart would share the sets of the
+// cache. Returns how many lines it took: fewer than `Streams` are left.
 template <int Streams, typename Visit>
 KEEL_INLINE int64_t InStreams(int64_t lines, Visit visit) {
   int64_t first = 0;
   while (lines - first >= Streams) {
     const int64_t section = (((lines - first) / Streams) - 1) | 1;
-    for (int64_t line = first; line < first + section; ++line) visit(line, section);
+    visit(first, section);
     first += section * Streams;
   }
   return first;
