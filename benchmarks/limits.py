@@ -3,10 +3,12 @@
 It needs `./dev build machine_limits`.
 """
 
+import os
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from statistics import median
 from time import perf_counter
 
 import jax
@@ -17,9 +19,7 @@ from efficiency import limit
 
 PEERS = Path(__file__).resolve().parent / "peers"
 ROUNDS = 3
-BEYOND_CACHES = 1 << 30
-# The weights and the cache of the peers' decoder.
-DECODER_WEIGHTS, DECODER_CACHE = 70_778_880, 1_179_648
+DECODING_ROUNDS = 7
 
 
 def product_seconds(dtype: str, size: int) -> float:
@@ -36,10 +36,26 @@ def product_seconds(dtype: str, size: int) -> float:
     return min(times)
 
 
-def decoding_seconds(dtype: str) -> float:
-    measure = [sys.executable, str(PEERS / "measure.py"), str(PEERS / "workloads")]
-    printed = subprocess.check_output([*measure, f"llama_decode_{dtype}", "jax"])
-    return float(printed.split()[0]) / 1e3
+def print_decoding(model: str, weights: str) -> None:
+    """Takes turns with a read and a copy of as many bytes, since the bandwidth changes by the second."""
+    command = [sys.executable, str(PEERS / "decode.py"), model, weights]
+    environment = os.environ | {"PYTHONPATH": str(PEERS / "workloads")}
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
+    ) as decoder:
+        assert decoder.stdin is not None and decoder.stdout is not None
+        size = int(decoder.stdout.readline())
+        rounds = []
+        for _ in range(DECODING_ROUNDS):
+            print(file=decoder.stdin, flush=True)
+            rounds.append(
+                (size / float(decoder.stdout.readline()), limit(size, "read"), limit(size))
+            )
+    rate = median(rate for rate, _, _ in rounds)
+    of_read, of_copy = (median(each[0] / each[i] for each in rounds) for i in (1, 2))
+    print(
+        f"{model:15}{weights:5}{size / 1e6:5.0f} MB {rate / 1e9:5.1f} GB/s {of_read:5.0%} of a read {of_copy:5.0%} of a copy"
+    )
 
 
 def main() -> None:
@@ -49,17 +65,9 @@ def main() -> None:
             rate = 2 * size**3 / product_seconds(dtype, size)
             share = rate / lanes / limit()
             print(f"{dtype:8}{size:5}^3 {rate / 1e9:6.1f} G/s {share:6.1%} of the peak")
-    far = limit(BEYOND_CACHES)
-    for dtype, weight, cache in (("f32", 4, 4), ("bf16", 2, 2), ("int8", 1, 4)):
-        size = DECODER_WEIGHTS * weight + DECODER_CACHE * cache
-        rate = size / min(decoding_seconds(dtype) for _ in range(ROUNDS))
-        copy, read = limit(size), limit(size, "read")
-        print(
-            f"decoding {dtype:5} {rate / 1e9:5.1f} GB/s"
-            f" {rate / copy:5.0%} of a copy's {copy / 1e9:.1f},"
-            f" {rate / read:.0%} of a read's {read / 1e9:.1f},"
-            f" {rate / far:.0%} of a large copy's {far / 1e9:.1f}"
-        )
+    for model in ("SmolLM2-135M", "TinyLlama-1.1B"):
+        for weights in ("f32", "bf16", "int8"):
+            print_decoding(model, weights)
 
 
 if __name__ == "__main__":

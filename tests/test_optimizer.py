@@ -117,19 +117,33 @@ def test_calls_that_double_at_each_level_compile():
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("order", [1, 3, 12, 32])
 def test_batches_of_small_matrices_agree_with_lapack(order, dtype):
-    def program(a, b):
-        spd = a @ a.mT + order * jnp.eye(order, dtype=dtype)
-        factor = jnp.linalg.cholesky(spd.at[3].multiply(-1))
+    def cholesky(spd):
+        return jnp.linalg.cholesky(spd.at[3].multiply(-1))
+
+    def lu(a):
+        return lax.linalg.lu(a.at[5].set(0))[:2]
+
+    def solve(spd, b, left, lower, transposed):
+        matrix = (np.tril if lower else np.triu)(spd)
+        matrix = matrix.mT if transposed else matrix
+        return np.linalg.solve(matrix, b) if left else np.linalg.solve(matrix.mT, b.mT).mT
+
+    def program(a, spd, b):
         solves = [
             lax.linalg.triangular_solve(spd, b, left_side=left, lower=lower, transpose_a=transposed)
-            for left, lower, transposed in itertools.product([False, True], repeat=3)
+            for left, lower, transposed in forms
         ]
-        return factor, lax.linalg.lu(a.at[5].set(0))[:2], solves
+        return cholesky(spd), lu(a), solves
 
+    forms = list(itertools.product([False, True], repeat=3))
     a, b = normal(2, 67, order, order, dtype=dtype)
+    spd = a @ a.mT + order * np.eye(order, dtype=dtype)
     with jax.enable_x64():
-        assert "small_lu" in steps_of(program, a, b)
-        actual, expected = jax.jit(program)(a, b), on_xla(program, a, b)
+        assert "small_lu" in steps_of(program, a, spd, b)
+        actual = jax.jit(program)(a, spd, b)
+        # XLA:CPU can deadlock when it runs several batches of LAPACK's calls at once.
+        factor = jax.block_until_ready(on_xla(cholesky, spd))
+        expected = factor, on_xla(lu, a), [solve(spd, b, *form) for form in forms]
     bound = 3000 * np.finfo(dtype).eps
     jax.tree.map(lambda x, y: assert_allclose(x, y, bound, bound), actual, expected)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from frameworks import F, jax, jnp, torch
@@ -15,29 +15,43 @@ from frameworks import F, jax, jnp, torch
 from layers import map_arrays, torch_weights
 from workload import HostArray, Inputs, Program, Tree, Workload
 
-WIDTH, HIDDEN, HEADS, KV_HEADS, HEAD, VOCABULARY = 576, 1536, 9, 3, 64, 49152
-MATRICES = {"q": (WIDTH, WIDTH), "o": (WIDTH, WIDTH), "down": (HIDDEN, WIDTH)}
-MATRICES |= dict.fromkeys(("k", "v"), (WIDTH, KV_HEADS * HEAD))
-MATRICES |= dict.fromkeys(("gate", "up"), (WIDTH, HIDDEN))
+HEADS, KV_HEADS, HEAD = 9, 3, 64
 
 
-def data(inputs: Inputs, layers: int, past: int, tokens: int, int8: bool = False) -> Tree:
+class Sizes(NamedTuple):
+    width: int
+    hidden: int
+    kv_heads: int
+    vocabulary: int
+
+
+SMOL = Sizes(HEADS * HEAD, 1536, KV_HEADS, 49152)
+
+
+def data(
+    inputs: Inputs, layers: int, past: int, tokens: int, int8: bool = False, sizes: Sizes = SMOL
+) -> Tree:
+    width, hidden, kv_heads, vocabulary = sizes
+    matrices = {"q": (width, width), "o": (width, width), "down": (hidden, width)}
+    matrices |= dict.fromkeys(("k", "v"), (width, kv_heads * HEAD))
+    matrices |= dict.fromkeys(("gate", "up"), (width, hidden))
+
     def matrix(rows: int, columns: int) -> Tree:
         if not int8:
             return inputs.weights(rows, columns)
         scales = (1 + inputs.normal(columns, scale=0.1)) / np.float32(73 * rows**0.5)
         return inputs.rng.integers(-127, 128, (rows, columns), dtype=np.int8), scales
 
-    params = {"norm": inputs.norm(WIDTH)[0], "head": matrix(WIDTH, VOCABULARY)}
+    params = {"norm": inputs.norm(width)[0], "head": matrix(width, vocabulary)}
     params["layers"] = [
-        {name: matrix(*shape) for name, shape in MATRICES.items()}
-        | {"norm1": inputs.norm(WIDTH)[0], "norm2": inputs.norm(WIDTH)[0]}
+        {name: matrix(*shape) for name, shape in matrices.items()}
+        | {"norm1": inputs.norm(width)[0], "norm2": inputs.norm(width)[0]}
         for _ in range(layers)
     ]
-    cache = inputs.normal(layers, 2, 1, past + tokens, KV_HEADS, HEAD)
+    cache = inputs.normal(layers, 2, 1, past + tokens, kv_heads, HEAD)
     angles = np.outer(np.arange(past, past + tokens), 1e4 ** -np.linspace(0, 1, HEAD // 2))
     rope = tuple(np.tile(f(angles), 2).astype(np.float32) for f in (np.cos, np.sin))
-    return params, cache, inputs.normal(1, tokens, WIDTH), rope, past
+    return params, cache, inputs.normal(1, tokens, width), rope, past
 
 
 def with_jax(data: Tree, dtype: str = "float32") -> Program:
