@@ -20,6 +20,7 @@ from efficiency import limit
 PEERS = Path(__file__).resolve().parent / "peers"
 ROUNDS = 3
 DECODING_ROUNDS = 7
+BEYOND_CACHES = 1 << 30
 
 
 def product_seconds(dtype: str, size: int) -> float:
@@ -37,7 +38,7 @@ def product_seconds(dtype: str, size: int) -> float:
 
 
 def print_decoding(model: str, weights: str) -> None:
-    """Takes turns with a read and a copy of as many bytes, since the bandwidth changes by the second."""
+    """Takes turns with the measures of bandwidth, which changes by the second."""
     command = [sys.executable, str(PEERS / "decode.py"), model, weights]
     environment = os.environ | {"PYTHONPATH": str(PEERS / "workloads")}
     with subprocess.Popen(
@@ -45,16 +46,19 @@ def print_decoding(model: str, weights: str) -> None:
     ) as decoder:
         assert decoder.stdin is not None and decoder.stdout is not None
         size = int(decoder.stdout.readline())
-        rounds = []
+        limits = {"memory": (BEYOND_CACHES, "read"), "read": (size, "read"), "copy": (size,)}
+        rates = []
+        shares: dict[str, list[float]] = {name: [] for name in limits}
         for _ in range(DECODING_ROUNDS):
             print(file=decoder.stdin, flush=True)
-            rounds.append(
-                (size / float(decoder.stdout.readline()), limit(size, "read"), limit(size))
-            )
-    rate = median(rate for rate, _, _ in rounds)
-    of_read, of_copy = (median(each[0] / each[i] for each in rounds) for i in (1, 2))
+            rates.append(size / float(decoder.stdout.readline()))
+            for name, arguments in limits.items():
+                shares[name].append(rates[-1] / limit(*arguments))
+    medians = (f"{name} {median(each):4.0%}" for name, each in shares.items())
     print(
-        f"{model:15}{weights:5}{size / 1e6:5.0f} MB {rate / 1e9:5.1f} GB/s {of_read:5.0%} of a read {of_copy:5.0%} of a copy"
+        f"{model:15}{weights:5}{size / 1e6:5.0f} MB {median(rates) / 1e9:5.1f} GB/s",
+        *medians,
+        sep="  ",
     )
 
 
