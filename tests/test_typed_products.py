@@ -75,6 +75,24 @@ def test_few_rows_read_the_weights_of_heads_as_they_lie(spelling, dtype, rows):
     assert compiled.memory_analysis().temp_size_in_bytes < w.size / 4
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_few_rows_against_weights_with_axes_in_any_order(seed):
+    random = np.random.default_rng(seed)
+    for _ in range(15):
+        choices = {"b": [1, 3], "m": [1, 1, 2, 5, 12], "k": [16, 70, 300], "l": [1, 1, 3]}
+        choices |= {"h": [1, 2, 5], "n": [7, 64, 130]}
+        sizes = {axis: random.choice(options) for axis, options in choices.items()}
+        left, right, out = (
+            "".join(random.permutation(list(axes))) for axes in ("bmkl", "bklhn", "bmhn")
+        )
+        x = whole_numbers("int4", *map(sizes.get, left)).astype(np.float32)
+        w = whole_numbers("int8", *map(sizes.get, right))
+        spelling = f"{left},{right}->{out}"
+        stored = w.astype(jnp.dtype(random.choice(["int8", "bfloat16", "float32"])))
+        actual = jax.jit(lambda x, w, s=spelling: jnp.einsum(s, x, w.astype(x.dtype)))(x, stored)
+        assert_array_equal(actual, np.einsum(spelling, x, w), f"{spelling} {sizes} {stored.dtype}")
+
+
 @pytest.mark.parametrize(
     ("left", "right", "result"),
     [

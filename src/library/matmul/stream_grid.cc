@@ -54,7 +54,8 @@ class Cutter {
     }
     // Two cores pay off soonest, above all where they wait for memory.
     const int64_t pieces = std::max<int64_t>(2, PowerOfTwoBelow(total_ / cost::kRoutineChunk));
-    if (way_.has_line_for_each_term) outputs() = Into(many_, many_ / LongRun(s_), kVectorsUnit);
+    if (way_.has_line_for_each_term)
+      outputs() = Into(many_, std::min(pieces, many_ / LongRun(s_)), kVectorsUnit);
     CutTerms(std::min(pieces, kEnoughChunks));
     // What is left to cut changes no sum.
     const int64_t busy_cores = std::min<int64_t>(cores, ToNanoseconds(2 * total_ / cost::kShare));

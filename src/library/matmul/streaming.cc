@@ -14,6 +14,8 @@ using simd::Siblings;
 constexpr int64_t kScaledSumsBytes = cost::kCacheBytes / 2;
 // A multiple of the kernel's terms at a time.
 constexpr int64_t kScaledDepth = 264;
+// No more than a panel of the widest vectors, and yet worth streaming.
+constexpr int64_t kUsualHeadWidth = 64;
 // Of a small operand that must be transposed first.
 constexpr int64_t kTransposedDepth = 4096;
 
@@ -94,7 +96,8 @@ int64_t MultiplyByScaling(const Product<T, Right>& p, const Siblings& siblings,
   return whole;
 }
 
-// With b as the large operand, whose elements are `size` times Right.
+// With b as the large operand, whose elements are `size` times Right. Columns that fill no vector
+// go in blocks.
 template <typename T, typename Right>
 void Multiply(const Product<T, Right>& p, const Streaming& way, const Siblings& siblings,
               const simd::StreamKernels<T, Right>& kernels, std::optional<simd::Narrow> narrow,
@@ -142,7 +145,7 @@ std::optional<Streaming> WayThroughOneMatrix(const MatmulShape& s) {
   const int64_t panel = PanelColumns(s.element);
   if (!s.narrow_rhs && s.n == 1 && s.lhs.row_stride == 1 && s.m > panel)
     return Streaming{.is_left = true, .has_line_for_each_term = true};
-  if (s.m <= kMostThinRows && s.rhs.column_stride == 1 && (s.n >= 64 || s.n > panel))
+  if (s.m <= kMostThinRows && s.rhs.column_stride == 1 && (s.n > panel || s.n >= kUsualHeadWidth))
     return Streaming{.has_line_for_each_term = true};
   return std::nullopt;
 }
