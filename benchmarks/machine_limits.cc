@@ -90,12 +90,13 @@ int main(int count, char** words) {
     std::printf("%g\n", operations / BestSeconds(threads, [](int) { MultiplyAndAdd(); }));
     return 0;
   }
-  constexpr int kCopies = 10;
   const size_t part = std::strtoull(words[1], nullptr, 10) / 2 / threads;
   std::vector<char> memory(2 * part * threads, 1);
+  // A round outlasts the threads' waking, but is short enough to find the machine undisturbed.
+  const size_t copies = std::clamp<size_t>((size_t{256} << 20) / memory.size(), 1, 10);
   const double seconds = BestSeconds(threads, [&](int i) {
     char* volatile own = memory.data() + (2 * part * i);
-    for (int copy = 0; copy < kCopies; ++copy) {
+    for (size_t copy = 0; copy < copies; ++copy) {
       if (count > 2) {
         Read(own, 2 * part);
       } else {
@@ -103,5 +104,5 @@ int main(int count, char** words) {
       }
     }
   });
-  std::printf("%g\n", kCopies * static_cast<double>(memory.size()) / seconds);
+  std::printf("%g\n", static_cast<double>(copies * memory.size()) / seconds);
 }
