@@ -76,6 +76,8 @@ struct Cut {
                   std::min(IntoChunks(total, item_nanoseconds).step, CeilDiv(total, pieces)));
   }
 
+  Cut InUnits(int64_t unit) const { return {total, std::min(total, RoundUp(step, unit))}; }
+
   int64_t count() const { return CeilDiv(total, step); }
   Range operator[](int64_t piece) const { return Range{0, total}.From(piece * step, step); }
   // The piece that the last digit of a mixed-radix number names. Removes that digit.

@@ -47,7 +47,6 @@ class Tiles {
       : s_(shape),
         grid_(grid),
         streaming_(streaming),
-        siblings_(streaming ? SiblingsAtATime(shape, *streaming) : 1),
         is_in_place_(IsThick(shape.m, shape.n) && IsSmallAndPlain(shape)),
         terms_per_call_(streaming ? TermsAtATime(*streaming) : kTermsPerRun),
         left_{nullptr, s_.lhs.row_stride, s_.lhs.column_stride, AsNarrow(s_.narrow_lhs)},
@@ -60,9 +59,10 @@ class Tiles {
     if constexpr (std::is_floating_point_v<T>) {
       if (is_in_place_) return MultiplyInPlace(call, tile, out);
     }
+    const int64_t siblings = streaming_ ? streaming_->siblings : 1;
     for (int64_t first = tile.batch.begin; first < tile.batch.end;) {
-      const int64_t in_line = siblings_ == 1 ? 1 : s_.batch.back() - (first % s_.batch.back());
-      const Range batch = tile.batch.From(first, std::min(siblings_, in_line));
+      const int64_t in_line = siblings == 1 ? 1 : s_.batch.back() - (first % s_.batch.back());
+      const Range batch = tile.batch.From(first, std::min(siblings, in_line));
       MultiplySiblings(call, tile, batch, out);
       first = batch.end;
     }
@@ -157,7 +157,6 @@ class Tiles {
   MatmulShape s_;
   TileGrid grid_;
   std::optional<Streaming> streaming_;
-  int64_t siblings_;
   bool is_in_place_;
   int64_t terms_per_call_;
   Operand left_;
@@ -175,7 +174,7 @@ Routine InTiles(const MatmulShape& s, int cores) {
   const std::optional<Streaming> streaming = is_thin ? StreamingOf(s) : std::nullopt;
   const TileGrid grid = streaming ? CutBetweenLines(s, *streaming, cores)
                                   : (is_thin ? CutByShape(work) : CutForCores(work, cores));
-  const int64_t siblings = streaming ? SiblingsAtATime(s, *streaming) : 1;
+  const int64_t siblings = streaming ? streaming->siblings : 1;
   const int64_t tile_bytes = siblings * grid.rows.step * grid.columns.step * sizeof(T);
   Phase tiles =
       MakePhase({.chunks = grid.chunks(),

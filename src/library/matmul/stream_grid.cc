@@ -8,8 +8,6 @@
 namespace keel::library {
 namespace {
 
-// So long a piece of a line is read as fast as a whole one.
-constexpr int64_t kLongRunBytes = 16 * kKiB;
 // A factor: by how much a part of the terms outweighs adding its sums to the others.
 constexpr double kWorthAPart = 24;
 // Enough for each of a kernel's streams to get going.
@@ -17,16 +15,12 @@ constexpr int64_t kLeastLines = 24;
 constexpr int64_t kVectorsUnit = 64;
 
 Cut Into(int64_t total, int64_t pieces, int64_t unit) {
-  return {total, std::min(total, RoundUp(CeilDiv(total, std::max<int64_t>(pieces, 1)), unit))};
+  return Cut{total, CeilDiv(total, std::max<int64_t>(pieces, 1))}.InUnits(unit);
 }
 
 int64_t PowerOfTwoBelow(double limit) {
   return static_cast<int64_t>(
       std::bit_floor(static_cast<uint64_t>(ToNanoseconds(std::max(limit, 1.0)))));
-}
-
-int64_t LongRun(const MatmulShape& s) {
-  return kLongRunBytes / ByteWidth(s.narrow_rhs.value_or(s.element));
 }
 
 class Cutter {
@@ -37,10 +31,9 @@ class Cutter {
         many_(way.is_left ? s.m : s.n),
         few_(way.is_left ? s.n : s.m),
         batch_(SaturatingProduct(s.batch)),
-        siblings_(SiblingsAtATime(s, way)),
         total_(static_cast<double>(batch_) *
                ((OutputNanoseconds() * static_cast<double>(many_)) + 30)),
-        grid_{.batch = {batch_, siblings_},
+        grid_{.batch = {batch_, way.siblings},
               .rows = {s.m, s.m},
               .columns = {s.n, s.n},
               .terms = {s.k, s.k},
@@ -60,7 +53,8 @@ class Cutter {
     // What is left to cut changes no sum.
     const int64_t busy_cores = std::min<int64_t>(cores, ToNanoseconds(2 * total_ / cost::kShare));
     const int64_t wanted = std::max(pieces, busy_cores);
-    grid_.batch.step = std::min(batch_, siblings_ * std::max<int64_t>(1, grid_.chunks() / wanted));
+    grid_.batch.step =
+        std::min(batch_, way_.siblings * std::max<int64_t>(1, grid_.chunks() / wanted));
     if (way_.has_line_for_each_term) {
       CutAcrossLines(CeilDiv(busy_cores, grid_.chunks()));
     } else {
@@ -98,7 +92,7 @@ class Cutter {
 
   // For cores that would otherwise be idle.
   void CutAcrossLines(int64_t times) {
-    const int64_t among_siblings = std::min(times, siblings_);
+    const int64_t among_siblings = std::min(times, way_.siblings);
     grid_.batch.step = CeilDiv(grid_.batch.step, among_siblings);
     outputs() = Into(many_, outputs().count() * CeilDiv(times, among_siblings), kVectorsUnit);
   }
@@ -108,17 +102,11 @@ class Cutter {
   const int64_t many_;  // Rows or columns of the product that the large operand gives.
   const int64_t few_;
   const int64_t batch_;
-  const int64_t siblings_;
   const double total_;
   TileGrid grid_;
 };
 
 }  // namespace
-
-int64_t SiblingsAtATime(const MatmulShape& s, const Streaming& way) {
-  const int64_t length = way.has_line_for_each_term ? (way.is_left ? s.m : s.n) : s.k;
-  return Cut::Evenly(way.siblings, std::min(kMostSiblings, CeilDiv(LongRun(s), length))).step;
-}
 
 TileGrid CutBetweenLines(const MatmulShape& shape, const Streaming& way, int cores) {
   return Cutter(shape, way).Run(cores);

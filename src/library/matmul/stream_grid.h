@@ -11,7 +11,4 @@ namespace keel::library {
 // speed. Only the rows, the columns and the batch follow the cores.
 TileGrid CutBetweenLines(const MatmulShape& shape, const Streaming& way, int cores);
 
-// How many siblings a tile multiplies together at most.
-int64_t SiblingsAtATime(const MatmulShape& shape, const Streaming& way);
-
 }  // namespace keel::library

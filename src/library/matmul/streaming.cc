@@ -12,6 +12,8 @@ using simd::Siblings;
 
 // The sums of a product by scaling stay in a core's own caches.
 constexpr int64_t kScaledSumsBytes = cost::kCacheBytes / 2;
+// At a time, for their sums must fit the scratch.
+constexpr int64_t kMostSiblings = 64;
 // A multiple of the kernel's terms at a time.
 constexpr int64_t kScaledDepth = 264;
 // No more than a panel of the widest vectors, and yet worth streaming.
@@ -160,9 +162,15 @@ std::optional<Streaming> StreamingOf(const MatmulShape& s) {
   const int64_t stride = large.batch_strides.back();
   if (stride > 0 && stride < std::max(large.row_stride, large.column_stride) &&
       (way->has_line_for_each_term || small_term_stride == 1)) {
-    way->siblings = s.batch.back();
+    const int64_t length = way->has_line_for_each_term ? (way->is_left ? s.m : s.n) : s.k;
+    way->siblings =
+        Cut::Evenly(s.batch.back(), std::min(kMostSiblings, CeilDiv(LongRun(s), length))).step;
   }
   return way;
+}
+
+int64_t LongRun(const MatmulShape& s) {
+  return 16 * kKiB / ByteWidth(s.narrow_rhs.value_or(s.element));
 }
 
 int64_t TermsAtATime(const Streaming& way) {

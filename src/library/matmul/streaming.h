@@ -12,20 +12,21 @@
 namespace keel::library {
 
 inline constexpr int64_t kMostThinRows = 12;
-// At a time, for their sums must fit the scratch.
-inline constexpr int64_t kMostSiblings = 64;
 
 // How the large operand lies. Its lines are contiguous.
 struct Streaming {
   bool is_left = false;
   bool has_line_for_each_term = false;  // Otherwise for each row or column of the product.
-  // So many matrices of the batch, those of its last dimension, lie side by side in each line.
+  // So many matrices go together, of those of the batch's last dimension that share their lines.
   int64_t siblings = 1;
 };
 
 // For a thin product of f32 or f64 with no narrow left operand and no panels. None if it is sooner
 // done in blocks.
 std::optional<Streaming> StreamingOf(const MatmulShape& shape);
+
+// In elements of the large operand. So long a piece of a line is read as fast as a whole one.
+int64_t LongRun(const MatmulShape& shape);
 
 // How many terms to take at a time. Cancellation waits for that many.
 int64_t TermsAtATime(const Streaming& way);

@@ -72,10 +72,6 @@ std::optional<TileGrid> Finer(const ProductWork& work, const TileGrid& grid) {
   return best;
 }
 
-Cut InUnits(int64_t total, int64_t limit, int64_t unit) {
-  return {total, std::min(total, RoundUp(Cut::Evenly(total, limit).step, unit))};
-}
-
 // One tile that runs in blocks, of one matrix of the batch.
 double TileNanoseconds(const ProductWork& work, int64_t rows, int64_t columns, int64_t terms) {
   const auto bytes = static_cast<double>(ir::ByteWidth(work.element));
@@ -168,11 +164,12 @@ TileGrid CutByShape(const ProductWork& work) {
   const int64_t thinness = work.batch > 1 ? 1 : simd::kMaxPanelBytes / bytes / work.n;
   const int64_t max_rows = kMaxTileRows * std::max<int64_t>(1, thinness);
   const int64_t max_columns = kMaxTileRowBytes / bytes * std::max<int64_t>(1, 64 / work.m);
-  TileGrid grid = {.batch = {work.batch, 1},
-                   .rows = InUnits(work.m, max_rows, simd::kTileRows),
-                   .columns = InUnits(work.n, max_columns, simd::kMaxPanelBytes / bytes),
-                   .terms = {work.k, work.k},
-                   .outputs = work.batch * work.m * work.n};
+  TileGrid grid = {
+      .batch = {work.batch, 1},
+      .rows = Cut::Evenly(work.m, max_rows).InUnits(simd::kTileRows),
+      .columns = Cut::Evenly(work.n, max_columns).InUnits(simd::kMaxPanelBytes / bytes),
+      .terms = {work.k, work.k},
+      .outputs = work.batch * work.m * work.n};
   const double least = Nanoseconds(work, grid);
   while (grid.chunks() < kEnoughChunks) {
     const auto chunks = static_cast<double>(grid.chunks());

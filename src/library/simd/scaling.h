@@ -1,5 +1,5 @@
 // Products of few rows whose right operand lies by rows, for one instruction set: see vector.h. A
-// tile of b stays in the registers while the sums, which are in the nearest cache, go by. So b is
+// tile of b stays in the registers while the sums, which are in a near cache, go by. So b is
 // read once, in the order of memory.
 #pragma once
 
