@@ -283,6 +283,18 @@ TEST(Matmul, TheErrorOfASumDoesNotGrowWithItsLength) {
   }
 }
 
+TEST(Matmul, SumsThatUnderflowAreTheSameZeroInEveryTile) {
+  const MatmulShape s = {
+      .m = 1, .n = 7, .k = 64, .lhs = {}, .rhs = {.row_stride = 1, .column_stride = 64}};
+  std::vector<float> lhs(s.k, -1e-30F);
+  std::vector<float> rhs(s.k * s.n, 1e-30F);
+  testing::ForEachIsa([&] {
+    std::vector<uint32_t> out(s.n, 1);
+    ASSERT_TRUE(testing::RunRoutine(Matmul(s), {Bytes(lhs), Bytes(rhs), Bytes(out)}).ok());
+    EXPECT_EQ(out, std::vector<uint32_t>(s.n, 0));
+  });
+}
+
 TEST(Matmul, CancelledChunksDoNothing) {
   const MatmulShape s = {
       .m = 8, .n = 8, .k = 8, .lhs = {.row_stride = 8}, .rhs = {.row_stride = 8}};

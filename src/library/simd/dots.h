@@ -103,9 +103,10 @@ KEEL_INLINE void DotTile(const T* const (&a)[Rows], const Right* const (&b)[Colu
   Vector<T> listed[(Rows * Columns) + kNearLanes<T>] = {};
   KEEL_UNROLL
   for (int i = 0; i < Rows * Columns; ++i) listed[i] = sums[i / Columns][i % Columns];
+  // Products that underflow can sum to -0, which must not depend on how a tile is written.
   KEEL_UNROLL
   for (int i = 0; i < Rows * Columns; i += kNearLanes<T>)
-    Store(totals + i, SumLanes<T>(listed + i));
+    Store(totals + i, SumLanes<T>(listed + i) + T{0});
 }
 
 // A tile of at most Rows by kDotColumns, for each sibling and each of `lines` columns in a row. The
