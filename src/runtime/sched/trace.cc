@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <deque>
 #include <limits>
 #include <mutex>
 #include <utility>
@@ -13,8 +14,9 @@
 namespace keel::runtime {
 
 struct TrackLog {
-  std::mutex mutex;  // Guards the spans.
-  Track track;
+  Track track;             // Without its spans.
+  std::mutex mutex;        // Guards the spans.
+  std::deque<Span> spans;  // The time that a vector takes to grow would count as some step's.
 };
 
 namespace {
@@ -97,8 +99,9 @@ Trace Recording::Read() const {
   lock.unlock();
 
   for (const auto& log : logs) {
-    std::unique_lock writing(log->mutex);
     Track track = log->track;
+    std::unique_lock writing(log->mutex);
+    track.spans.assign(log->spans.begin(), log->spans.end());
     writing.unlock();
     std::erase_if(track.spans, [&](const Span& span) { return span.begin > end; });
     for (Span& span : track.spans) {
@@ -120,7 +123,7 @@ void Tracer::Enter(const Run& run, int32_t instruction, bool resumes) {
   const int64_t now = Now();
   const bool waits = log_->track.legend->instructions[instruction].is_collective;
   const std::lock_guard lock(log_->mutex);
-  std::vector<Span>& spans = log_->track.spans;
+  std::deque<Span>& spans = log_->spans;
   if (is_open_) spans.back().end = now;
   spans.push_back({now, waits ? kNotYet : now, kNotYet, instruction});
   is_open_ = true;
@@ -145,15 +148,15 @@ void Tracer::Join(const Run& run) {
     log_ = std::move(log);
   }
   if (log_ == nullptr) return;
-  room_ = static_cast<int32_t>(std::clamp<int64_t>(std::ssize(log_->track.spans) / 4,
-                                                   kLeastSpansPerCharge, kMostSpansPerCharge));
+  room_ = static_cast<int32_t>(
+      std::clamp<int64_t>(std::ssize(log_->spans) / 4, kLeastSpansPerCharge, kMostSpansPerCharge));
   for (Recording* recording : all.on) recording->room_ -= room_;
 }
 
 void Tracer::Stamp(int64_t Span::* time) {
   const int64_t now = Now();
   const std::lock_guard lock(log_->mutex);
-  log_->track.spans.back().*time = now;
+  log_->spans.back().*time = now;
 }
 
 }  // namespace keel::runtime
