@@ -149,20 +149,23 @@ class GroupTile {
   // The right operand is a panel as it is, wherever its rows follow each other.
   bool IsPanel() const { return kParts == 1 && stride_ == width_ && columns_ == width_; }
 
-  simd::Panels<const Real> PanelsOfKernel(const TermBlock& block, Range columns) {
-    if (IsPanel() && class_.taps() == SaturatingProduct(s_.kernel_size)) {
-      const T* first = right_ + (RowOfKernel(block.taps.begin, block) * stride_);
-      return {reinterpret_cast<const Real*>(first), stride_, 0};
-    }
+  RightBlock<Real> BlockOfKernel(const TermBlock& block, Range columns) {
     const simd::Panels<Real> panels =
         BlockAt(scratch_.panel, block.size() * kParts, columns.size() * kParts);
+    if constexpr (kParts == 1) {
+      if (class_.taps() == SaturatingProduct(s_.kernel_size)) {
+        const T* first = right_ + (RowOfKernel(block.taps.begin, block) * stride_) + columns.begin;
+        if (IsPanel()) return {{first, stride_, 0}};
+        return RightBlock<Real>::ToPack(first, stride_, panels);
+      }
+    }
     simd::Panels<Real> part = panels;
     for (int64_t tap = block.taps.begin; tap < block.taps.end; ++tap) {
       PackPanels(right_ + (RowOfKernel(tap, block) * stride_) + columns.begin, stride_, 1,
                  block.channels.size(), columns.size(), part);
       part.data += block.channels.size() * kParts * part.row_stride;
     }
-    return ToRead(panels);
+    return {ToRead(panels)};
   }
 
   simd::Upcoming SourceOf(const TermBlock& block, Range columns) const {
@@ -183,10 +186,11 @@ class GroupTile {
       } else if (next) {
         upcoming = SourceOf(*next, columns[0]);
       }
+      const RightBlock<Real> right = BlockOfKernel(block, columns[i]);
       simd::ActiveFloatKernels<Real>().multiply_indirect(
           {pixels.size(), columns[i].size() * kParts, block.taps.size(),
-           block.channels.size() * kParts, scratch_.inputs, PanelsOfKernel(block, columns[i]),
-           scratch_.outputs, columns[i].begin * kParts, accumulate, &upcoming});
+           block.channels.size() * kParts, scratch_.inputs, right.panels, scratch_.outputs,
+           columns[i].begin * kParts, accumulate, &upcoming, right.unpacked});
     }
   }
 

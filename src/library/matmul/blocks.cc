@@ -1,6 +1,7 @@
 #include "library/matmul/blocks.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "library/matmul/matmul.h"
@@ -70,12 +71,8 @@ class Blocks {
  private:
   int64_t Words(int64_t terms) const { return has_pairs_ ? CeilDiv(terms, 2) : terms * kParts; }
 
-  static const simd::NarrowKernels& KernelsOf(simd::Narrow type) {
-    return simd::ActiveKernels().narrow[static_cast<size_t>(type)];
-  }
-
   static int64_t BytesOf(const Operand& x) {
-    return x.narrow ? KernelsOf(*x.narrow).bytes : sizeof(T);
+    return x.narrow ? simd::ActiveNarrowKernels(*x.narrow).bytes : sizeof(T);
   }
 
   static const char* AddressOf(const Operand& x, int64_t row, int64_t column) {
@@ -90,7 +87,8 @@ class Blocks {
   void Widen(const Operand& x, int64_t row, int64_t column, int64_t lines, int64_t length,
              bool lines_are_terms, const simd::Panels<Word>& target) const {
     if constexpr (kMayBeNarrow) {
-      const simd::NarrowKernels& kernels = KernelsOf(x.narrow.value_or(simd::Narrow()));
+      const simd::NarrowKernels& kernels =
+          simd::ActiveNarrowKernels(x.narrow.value_or(simd::Narrow()));
       const char* source = AddressOf(x, row, column);
       const int64_t stride = x.column_stride == 1 ? x.row_stride : x.column_stride;
       if constexpr (std::is_integral_v<T>) {
@@ -113,23 +111,27 @@ class Blocks {
     return {first, b.column_stride * bytes, columns.size(), terms.size() * bytes};
   }
 
-  simd::Panels<const Word> Right(Range terms, Range columns) {
+  RightBlock<Word> Right(Range terms, Range columns) {
     const Operand& b = p_.b;
     if (b.panel_stride != 0) {
-      return {reinterpret_cast<const Word*>(At(b, terms.begin, 0) +
-                                            (columns.begin / panel_columns_ * b.panel_stride)),
-              b.row_stride, b.panel_stride};
+      return {{reinterpret_cast<const Word*>(At(b, terms.begin, 0) +
+                                             (columns.begin / panel_columns_ * b.panel_stride)),
+               b.row_stride, b.panel_stride}};
     }
     if (kParts == 1 && !b.narrow && b.column_stride == 1 &&
         columns.size() % simd::ActiveFloatKernels<Word>().lanes == 0 &&
         (b.row_stride <= panel_columns_ ||
          b.row_stride <= kInPlaceBytes / terms.size() / int64_t{sizeof(T)})) {
-      return {reinterpret_cast<const Word*>(At(b, terms.begin, columns.begin)), b.row_stride,
-              panel_columns_};
+      return {{reinterpret_cast<const Word*>(At(b, terms.begin, columns.begin)), b.row_stride,
+               panel_columns_}};
     }
     const simd::Panels<Word> block =
         BlockAt(scratch_.right, Words(terms.size()), columns.size() * kParts);
     if (!b.narrow) {
+      if constexpr (kParts == 1) {
+        if (b.column_stride == 1)
+          return RightBlock<Word>::ToPack(At(b, terms.begin, columns.begin), b.row_stride, block);
+      }
       PackPanels(At(b, terms.begin, columns.begin), b.row_stride, b.column_stride, terms.size(),
                  columns.size(), block);
     } else if (b.column_stride == 1) {
@@ -137,7 +139,15 @@ class Blocks {
     } else {
       WidenTransposed(terms, columns, block);
     }
-    return ToRead(block);
+    return {ToRead(block)};
+  }
+
+  // For when the product will not go through all of the block.
+  static void PackNow(RightBlock<Word>& right, int64_t words, int64_t columns) {
+    const auto [source, stride, target] = std::exchange(right.unpacked, {});
+    if (source == nullptr) return;
+    PackPanels(source, stride, 1, words, columns,
+               {target, right.panels.row_stride, right.panels.panel_stride});
   }
 
   void WidenTransposed(Range terms, Range columns, simd::Panels<Word> panel) {
@@ -194,8 +204,8 @@ class Blocks {
   }
 
   // Zero times infinity is NaN, so terms of zero can be left out only against finite numbers.
-  Range WithoutZeros(Range words, Rows left, int64_t rows, const simd::Panels<const Word>& right,
-                     int64_t columns, std::optional<bool>& is_finite) const {
+  Range WithoutZeros(Range words, Rows left, int64_t rows, RightBlock<Word>& block, int64_t columns,
+                     std::optional<bool>& is_finite) const {
     if constexpr (std::is_floating_point_v<T>) {
       if (words.size() < kLeastTrimmed || columns < kLeastColumnsToTrim) return words;
       const auto& kernels = simd::ActiveFloatKernels<T>();
@@ -203,6 +213,8 @@ class Blocks {
       if (words.size() - (end - begin) < kLeastTrimmed) return words;
       const Cut panels = {RoundUp(columns, kernels.lanes), panel_columns_};
       if (!is_finite) {
+        PackNow(block, words.size(), columns);
+        const simd::Panels<const Word>& right = block.panels;
         is_finite = true;
         for (int64_t i = 0; i < panels.count() && *is_finite; ++i) {
           is_finite = kernels.are_finite(right.data + (i * right.panel_stride), right.row_stride,
@@ -227,7 +239,7 @@ class Blocks {
 
   void MultiplyBlock(Range terms, Range columns, simd::Upcoming upcoming) {
     const bool accumulate = p_.accumulate || terms.begin > 0;
-    simd::Panels<const Word> right = {};
+    RightBlock<Word> right;
     std::optional<bool> is_finite;
     for (Range rows; rows.end < p_.m;) {
       rows = {rows.end, p_.m - rows.end > kMostGroupRows ? rows.end + kGroupRows : p_.m};
@@ -240,18 +252,19 @@ class Blocks {
         std::fill(row + wanted.end, row + columns.end, T{0});
       }
       if (wanted.size() == 0) continue;
-      if (right.data == nullptr) right = Right(terms, columns);
+      if (right.panels.data == nullptr) right = Right(terms, columns);
+      if (wanted.size() < columns.size()) PackNow(right, Words(terms.size()), columns.size());
       const Rows left = Left(rows, terms);
       const Range words = WithoutZeros({0, Words(terms.size())}, left, rows.size(), right,
                                        columns.size(), is_finite);
       if (words.size() == 0 && accumulate) continue;
-      simd::Panels<const Word> part = right;
-      part.data += ((wanted.begin - columns.begin) / panel_columns_ * right.panel_stride) +
-                   (words.begin * right.row_stride);
+      simd::Panels<const Word> part = right.panels;
+      part.data += ((wanted.begin - columns.begin) / panel_columns_ * part.panel_stride) +
+                   (words.begin * part.row_stride);
       Kernel()({rows.size(), wanted.size() * kParts, words.size(), left.data + words.begin,
                 left.stride, copies_left_ ? 0 : p_.m - rows.end, part,
                 reinterpret_cast<Word*>(sums + wanted.begin), p_.c_row_stride * kParts, accumulate,
-                &upcoming});
+                &upcoming, std::exchange(right.unpacked, {})});
     }
   }
 

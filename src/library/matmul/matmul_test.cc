@@ -122,6 +122,19 @@ TEST(Matmul, ShapesOfManyChunks) {
   }
 }
 
+TEST(Matmul, BlocksThatArePackedByTheirFirstRows) {
+  Random random;
+  for (const int64_t columns : {15, 64, 77, 136}) {
+    for (const int64_t rows : {13, 14, 15, 55}) {
+      MatmulShape s = {ElementType::kF32, {1, 1},          rows, columns, 515 + rows,
+                       {{0, 0}, 600, 1},  {{0, 0}, 139, 1}};
+      ExpectRightProduct<float>(random, s);
+      s.element = ElementType::kF64;
+      ExpectRightProduct<double>(random, s);
+    }
+  }
+}
+
 TEST(Matmul, HeadsThatShareTheirLines) {
   Random random;
   for (const bool of_keys : {false, true}) {
@@ -229,15 +242,17 @@ TEST(Matmul, WantedBlocksAreComputedAndWholeRowsOfOthersAreNot) {
   Random random;
   std::vector<uint8_t> flags(CeilDiv(s.m, kWantedRows) * columns);
   for (size_t i = 0; i < flags.size() / 2; ++i) flags[i] = random.Between(0, 3) == 0 ? 1 : 0;
-  std::vector<float> ones(s.k * s.n, 1);
+  std::vector<float> ones(s.m * s.k, 1);
+  std::vector<float> rhs(s.k * s.n);
+  for (int64_t i = 0; i < std::ssize(rhs); ++i) rhs[i] = static_cast<float>(1 + (i % s.n));
   testing::ForEachIsa([&] {
     std::vector<float> out(s.m * s.n, 99);
     ASSERT_TRUE(
-        testing::RunRoutine(Matmul(s), {Bytes(ones), Bytes(ones), Bytes(flags), Bytes(out)}).ok());
+        testing::RunRoutine(Matmul(s), {Bytes(ones), Bytes(rhs), Bytes(flags), Bytes(out)}).ok());
     for (int64_t i = 0; i < std::ssize(out); ++i) {
       const bool is_wanted =
           flags[(i / s.n / kWantedRows * columns) + (i % s.n / kWantedColumns)] != 0;
-      ASSERT_TRUE(out[i] == 9 || (out[i] == 0 && !is_wanted)) << i;
+      ASSERT_TRUE(out[i] == 9 * rhs[i % s.n] || (out[i] == 0 && !is_wanted)) << i;
     }
     EXPECT_EQ(out.back(), 0);
   });

@@ -59,6 +59,17 @@ simd::Panels<const Real> ToRead(const simd::Panels<Real>& panels) {
   return {panels.data, panels.row_stride, panels.panel_stride};
 }
 
+// A block of the right operand, which may still have to be packed.
+template <typename Real>
+struct RightBlock {
+  simd::Panels<const Real> panels = {};
+  simd::Unpacked<Real> unpacked = {};
+
+  static RightBlock ToPack(const Real* source, int64_t stride, const simd::Panels<Real>& target) {
+    return {ToRead(target), {source, stride, target.data}};
+  }
+};
+
 // Writes b[rows, columns] as panels of rows * kPartsOf<T> rows. A complex product is a real one
 // with twice the columns and terms, where the panel maps (x, y) to (x re - y im, x im + y re).
 template <typename T>

@@ -198,7 +198,7 @@ void MultiplyStreaming(const TileProduct<T>& tile, const Streaming& way, const S
   Siblings oriented = siblings;
   if constexpr (std::is_same_v<T, float>) {
     if (tile.b.narrow) {
-      const auto& kernels = simd::ActiveKernels().narrow[static_cast<size_t>(*tile.b.narrow)];
+      const auto& kernels = simd::ActiveNarrowKernels(*tile.b.narrow);
       oriented.b_stride *= kernels.bytes;
       return Multiply(product(tile.b.data, kernels.bytes), way, oriented, kernels.stream,
                       tile.b.narrow, kernels.bytes, call);

@@ -64,6 +64,15 @@ struct Upcoming {
   int64_t fetched_bytes = 0;  // Of the first rows.
 };
 
+// A right operand that is not in its panels yet. The product packs it while it multiplies its first
+// rows, whose arithmetic hides the copy.
+template <typename T>
+struct Unpacked {
+  const T* source = nullptr;  // Null if there is nothing to pack.
+  int64_t row_stride = 0;
+  T* panels = nullptr;  // Those of the product.
+};
+
 // c[m, n] = a[m, k] x b, or +=. No sum is -0, so terms of zero change none.
 template <typename T>
 struct PanelProduct {
@@ -76,6 +85,7 @@ struct PanelProduct {
   int64_t c_row_stride;
   bool accumulate;
   Upcoming* upcoming;
+  Unpacked<T> unpacked = {};
 };
 
 // c[m, n] = a[m, runs * run_length] x b, or +=. The rows of c lie anywhere, and so do the
@@ -89,6 +99,7 @@ struct IndirectProduct {
   int64_t c_offset;  // From each row's pointer.
   bool accumulate;
   Upcoming* upcoming;
+  Unpacked<T> unpacked = {};
 };
 
 // c[m, n] = a[m, k] x panel, or +=. The columns of a lie anywhere.
@@ -246,6 +257,10 @@ const Kernels& ActiveKernels();
 void LimitIsaForTesting(Isa limit);
 // Whether those may use the instruction that multiplies and adds pairs of 16 bits.
 bool ActiveKernelsHaveVnni();
+
+inline const NarrowKernels& ActiveNarrowKernels(Narrow type) {
+  return ActiveKernels().narrow[static_cast<int>(type)];
+}
 
 // Those for floats of this size.
 template <typename T>

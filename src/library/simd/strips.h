@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "library/simd/kernels.h"
+#include "library/simd/packing.h"
 #include "library/simd/tiles.h"
 #include "library/simd/vector.h"
 
@@ -13,8 +14,9 @@ namespace keel::library::simd::KEEL_ISA {
 
 inline constexpr int kTermsInRound = 8;
 
-// What a strip can assume. Only those of whole tiles, where the time goes, come in all kinds.
-enum class Strip : uint8_t { kAny, kPacked, kPackedAndFetching };
+// What a strip can assume, or does besides. Only those of whole tiles, where the time goes, come in
+// all kinds.
+enum class Strip : uint8_t { kAny, kPacked, kPackedAndFetching, kPacking };
 
 // What one tile fetches of the upcoming rows.
 struct Fetches {
@@ -62,6 +64,37 @@ KEEL_INLINE void AddTerms(AnyTile& tile, const T* (&a)[Rows], const T* next, con
   for (; terms > 0; --terms) add(Constant<1>());
 }
 
+// As AddTerms, with the rows of b read at `source` and copied to `panel`. It fetches the next
+// panel's piece of each row, and for the first panel the rows ahead.
+template <typename AnyTile, typename T, int Rows>
+KEEL_INLINE void AddAndPackTerms(AnyTile& tile, const T* (&a)[Rows], const T*& source,
+                                 int64_t stride, T*& panel, int64_t terms) {
+  constexpr int kRowBytes = kPanelWidth<T> * sizeof(T);
+  const auto add = [&]<int Count>(Constant<Count>) __attribute__((always_inline)) {
+    KEEL_UNROLL
+    for (int t = 0; t < Count; ++t, source = Recomputed(source + stride), panel += kPanelWidth<T>) {
+      Vector<T> right[kTileVectors];
+      KEEL_UNROLL
+      for (int j = 0; j < kTileVectors; ++j) {
+        if (j * kVectorBytes % kLineBytes == 0) {
+          Prefetch(source + (j * kLanes<T>), kRowBytes + kLineBytes - 1);
+          Prefetch(source + (j * kLanes<T>), kLinesInFlight * stride * sizeof(T));
+          Prefetch(panel + (j * kLanes<T>), kTermsInRound * kRowBytes);
+        }
+        right[j] = Load(source + (j * kLanes<T>));
+        Store(panel + (j * kLanes<T>), right[j]);
+      }
+      tile.Add([&](int i) { return a[i][t]; }, right);
+    }
+    KEEL_UNROLL
+    for (int i = 0; i < Rows; ++i) a[i] = Recomputed(a[i] + Count);
+  };
+  constexpr int kAtOnce = kTermsInRound / 2;
+  for (; terms >= kAtOnce; terms -= kAtOnce) add(Constant<kAtOnce>());
+#pragma GCC unroll 1
+  for (; terms > 0; --terms) add(Constant<1>());
+}
+
 // Which row a strip fetches while so many columns are left, counted from its first.
 template <int Rows, typename T>
 KEEL_INLINE int64_t RowToFetch(uint64_t columns) {
@@ -89,10 +122,16 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
     const T* a[Rows] = {Recomputed(corner)};
     KEEL_UNROLL
     for (int i = 1; i < Rows; ++i) a[i] = a[i - 1] + a_step;
-    const T* b = panel;
-    Fetches fetches = Form == Strip::kPackedAndFetching ? Fetches(*p.upcoming, terms) : Fetches();
-    AddTerms<Form>(tile, a, corner + (Min(RowToFetch<Rows, T>(left), last_row) * a_step), b, b_step,
-                   terms, fetches);
+    if constexpr (Form == Strip::kPacking) {
+      const T* source = p.unpacked.source + (end - left);
+      T* copy = p.unpacked.panels + (panel - p.b.data);
+      AddAndPackTerms(tile, a, source, p.unpacked.row_stride, copy, terms);
+    } else {
+      const T* b = panel;
+      Fetches fetches = Form == Strip::kPackedAndFetching ? Fetches(*p.upcoming, terms) : Fetches();
+      AddTerms<Form>(tile, a, corner + (Min(RowToFetch<Rows, T>(left), last_row) * a_step), b,
+                     b_step, terms, fetches);
+    }
     tile.Write(RowsFrom(Recomputed(c), c_step), Min(kWidth, left), p.accumulate);
   }
 }
@@ -111,7 +150,8 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
     const auto target = [&](int i) { return sums[i] + column; };
     Tile<T, Rows, Vectors, Kind> tile(target);
     const int64_t fetched = Min(RowToFetch<Rows, T>(end - column), last_row);
-    const T* b = panel;
+    const T* b = Form == Strip::kPacking ? p.unpacked.source + column : panel;
+    T* copy = Form == Strip::kPacking ? p.unpacked.panels + (panel - p.b.data) : nullptr;
     const T* const* runs = p.a + row;
     Fetches fetches =
         Form == Strip::kPackedAndFetching ? Fetches(*p.upcoming, p.runs * p.run_length) : Fetches();
@@ -119,7 +159,11 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
       const T* a[Rows];
       KEEL_UNROLL
       for (int i = 0; i < Rows; ++i) a[i] = runs[i];
-      AddTerms<Form>(tile, a, runs[fetched], b, b_step, p.run_length, fetches);
+      if constexpr (Form == Strip::kPacking) {
+        AddAndPackTerms(tile, a, b, p.unpacked.row_stride, copy, p.run_length);
+      } else {
+        AddTerms<Form>(tile, a, runs[fetched], b, b_step, p.run_length, fetches);
+      }
     }
     tile.Write(target, Min(kWidth, end - column), p.accumulate);
   }
@@ -128,11 +172,13 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
 template <Terms Kind, int Rows, int Vectors, template <typename> typename AnyProduct, typename T>
 KEEL_INLINE void MultiplyBestStrip(const AnyProduct<T>& p, int64_t row, int64_t first,
                                    int64_t end) {
-  if constexpr (Rows == kTileRows && Vectors == kTileVectors) {
+  if constexpr (2 * Rows >= kTileRows && Vectors == kTileVectors) {
     if (p.b.row_stride == kPanelWidth<T>) {
-      return p.upcoming->rows > 0
-                 ? MultiplyStrip<Kind, Rows, Vectors, Strip::kPackedAndFetching>(p, row, first, end)
-                 : MultiplyStrip<Kind, Rows, Vectors, Strip::kPacked>(p, row, first, end);
+      if constexpr (Rows == kTileRows) {
+        if (p.upcoming->rows <= 0)
+          return MultiplyStrip<Kind, Rows, Vectors, Strip::kPacked>(p, row, first, end);
+      }
+      return MultiplyStrip<Kind, Rows, Vectors, Strip::kPackedAndFetching>(p, row, first, end);
     }
   }
   MultiplyStrip<Kind, Rows, Vectors, Strip::kAny>(p, row, first, end);
@@ -157,9 +203,40 @@ KEEL_INLINE void MultiplyStripsFrom(const AnyProduct& p, int64_t row) {
   }
 }
 
+template <typename T>
+KEEL_INLINE int64_t TermsOf(const PanelProduct<T>& p) {
+  return p.k;
+}
+
+template <typename T>
+KEEL_INLINE int64_t TermsOf(const IndirectProduct<T>& p) {
+  return p.runs * p.run_length;
+}
+
+// Packs b, and returns how many rows of the product that has finished.
+template <template <typename> typename AnyProduct, typename T>
+KEEL_INLINE int64_t PackWithFirstStrip(const AnyProduct<T>& p) {
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  const bool has_strip = RowsOfNextTile(p.m) == kTileRows;
+  const int64_t whole = has_strip ? p.n / kWidth * kWidth : 0;
+  const auto [source, stride, panels] = p.unpacked;
+  if (whole > 0)
+    MultiplyStrip<Terms::kWhole, kTileRows, kTileVectors, Strip::kPacking>(p, 0, 0, whole);
+  if (whole < p.n) {
+    PackPanels<T>(source + whole, stride, TermsOf(p), p.n - whole,
+                  {panels + (whole / kWidth * p.b.panel_stride), p.b.row_stride, p.b.panel_stride});
+    if (has_strip) MultiplyFrom<Terms::kWhole, kTileRows>(p, 0, whole);
+  }
+  return has_strip ? kTileRows : 0;
+}
+
 template <Terms Kind, typename AnyProduct>
 void MultiplyStrips(const AnyProduct& p) {
-  MultiplyStripsFrom<Kind>(p, 0);
+  int64_t row = 0;
+  if constexpr (Kind == Terms::kWhole) {
+    if (p.unpacked.source != nullptr) row = PackWithFirstStrip(p);
+  }
+  MultiplyStripsFrom<Kind>(p, row);
 }
 
 }  // namespace keel::library::simd::KEEL_ISA

@@ -68,6 +68,11 @@ class Tile {
     Vector<T> right[Vectors];
     KEEL_UNROLL
     for (int j = 0; j < Vectors; ++j) right[j] = Load(panel_row + (j * kLanes<T>));
+    Add(left, right);
+  }
+
+  template <typename Left>
+  KEEL_INLINE void Add(Left left, const Vector<T> (&right)[Vectors]) {
     KEEL_UNROLL
     for (int i = 0; i < Rows; ++i) {
       const T factor = left(i);
