@@ -13,6 +13,7 @@
 #include "lifecycle/contain.h"
 #include "lifecycle/thread_state.h"
 #include "runtime/launch/launch_queue.h"
+#include "runtime/sched/chunk_batch.h"
 
 namespace keel::runtime {
 namespace {
@@ -20,8 +21,6 @@ namespace {
 using Kind = Instruction::Kind;
 
 constexpr int kSmallStepsPerLook = 64;
-// A long kernel is run in rounds, between which it can give way.
-constexpr int64_t kChunksPerThreadAndRound = 64;
 
 // Untouched pages cost nothing. The machine's budget counts as much as kernels ask for.
 std::byte* ThreadScratch(int64_t bytes) {
@@ -292,13 +291,14 @@ bool DeviceRun::RunChunks(const Instruction& instruction, Driver driver) {
   const Kernel::Traits& traits = instruction.kernel->traits();
   Pool& pool = *context_->pool;
   const bool traces_chunks = Tracer::IsWanted() && pool.threads() == 1 && SimulatedCores();
-  const auto run = [&, first = progress_](int64_t i) {
-    if (traces_chunks && first + i > 0)
+  const ChunkBatch batch(traits.chunks, progress_, pool.threads());
+  const auto run = [&](int64_t i) {
+    const int64_t chunk = traits.ordered ? progress_ : batch[i];
+    if (traces_chunks && chunk > 0)
       tracer_.Enter({*context_->executable, device(), context_->run_id}, next_, false);
-    RunChunk(instruction, buffers_.data(), first + i);
+    RunChunk(instruction, buffers_.data(), chunk);
   };
-  const int64_t round = traits.ordered ? 1 : kChunksPerThreadAndRound * pool.threads();
-  const int64_t count = std::min(round, traits.chunks - progress_);
+  const int64_t count = traits.ordered ? std::min<int64_t>(1, batch.count()) : batch.count();
   pool.ForEach(count, HelpersFor(instruction, driver), run);
   progress_ += count;
   return progress_ >= traits.chunks;
@@ -310,12 +310,12 @@ bool DeviceRun::RunCopy(const Instruction& instruction) {
   if (source == target) return true;
   Pool& pool = *context_->pool;
   const int64_t chunks = CeilDiv(instruction.number, kCopyChunkBytes);
-  const int64_t count = std::min(kChunksPerThreadAndRound * pool.threads(), chunks - progress_);
-  pool.ForEach(count, Pool::Helpers::kWakeThem, [&](int64_t i) {
-    const int64_t at = (progress_ + i) * kCopyChunkBytes;
+  const ChunkBatch batch(chunks, progress_, pool.threads());
+  pool.ForEach(batch.count(), Pool::Helpers::kWakeThem, [&](int64_t i) {
+    const int64_t at = batch[i] * kCopyChunkBytes;
     std::memcpy(target + at, source + at, std::min(kCopyChunkBytes, instruction.number - at));
   });
-  progress_ += count;
+  progress_ += batch.count();
   return progress_ == chunks;
 }
 

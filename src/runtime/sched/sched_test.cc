@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/sched/chunk_batch.h"
 #include "runtime/sched/pool.h"
 #include "runtime/testing.h"
 
@@ -58,6 +59,25 @@ TEST(Pool, AJobIsHandedOverOnlyToAWorkerThatIsFree) {
   EXPECT_FALSE(pool.TryHandOver(job));
   may_end.count_down();
   pool.Stop();
+}
+
+TEST(ChunkBatch, EachThreadGoesThroughTheRangeThatItWouldHaveOfOneLoop) {
+  for (const int64_t threads : {1, 2, 3, 7, 64}) {
+    for (const int64_t chunks : {1, 5, 128, 129, 450, 4097, 10'007}) {
+      std::vector<int64_t> next(threads);
+      for (int64_t thread = 0; thread < threads; ++thread) next[thread] = thread * chunks / threads;
+      for (int64_t done = 0; done < chunks;) {
+        const ChunkBatch batch(chunks, done, threads);
+        for (int64_t thread = 0, i = 0; thread < threads; ++thread) {
+          for (; i < (thread + 1) * batch.count() / threads; ++i)
+            ASSERT_EQ(batch[i], next[thread]++) << chunks << " chunks on " << threads;
+        }
+        done += batch.count();
+      }
+      for (int64_t thread = 0; thread < threads; ++thread)
+        EXPECT_EQ(next[thread], (thread + 1) * chunks / threads);
+    }
+  }
 }
 
 TEST(Window, AStepThatMayPassRunsBesideTheOneBeforeIt) {

@@ -1,0 +1,42 @@
+// A long kernel runs a batch of its chunks at a time, and can give way between those.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace keel::runtime {
+
+// A batch takes the next chunks of every thread's share. So a thread goes through one range of the
+// data however many batches there are, and finds there what it wrote in the kernel before.
+class ChunkBatch {
+ public:
+  static constexpr int64_t kChunksPerThread = 64;
+
+  // Earlier batches have taken `done` of the chunks.
+  ChunkBatch(int64_t chunks, int64_t done, int64_t threads)
+      : chunks_(chunks),
+        done_(done),
+        threads_(threads),
+        count_(std::min(kChunksPerThread * threads, chunks - done)) {}
+
+  int64_t count() const { return count_; }
+
+  int64_t operator[](int64_t i) const {
+    if (count_ == chunks_) return i;
+    const int64_t thread = (((i + 1) * threads_) - 1) / count_;
+    return StartOfShare(chunks_, thread) + (done_ / threads_) + i - StartOfShare(count_, thread);
+  }
+
+ private:
+  // total * thread / threads, which could overflow.
+  int64_t StartOfShare(int64_t total, int64_t thread) const {
+    return (total / threads_ * thread) + (total % threads_ * thread / threads_);
+  }
+
+  int64_t chunks_;
+  int64_t done_;
+  int64_t threads_;
+  int64_t count_;
+};
+
+}  // namespace keel::runtime
