@@ -18,7 +18,7 @@ import numpy as np
 from efficiency import limit
 
 PEERS = Path(__file__).resolve().parent / "peers"
-ROUNDS = 3
+PRODUCT_SECONDS = 4
 DECODING_ROUNDS = 7
 BEYOND_CACHES = 1 << 30
 
@@ -29,8 +29,8 @@ def product_seconds(dtype: str, size: int) -> float:
     )
     sums = "int32" if dtype == "int8" else dtype
     product = jax.jit(partial(jnp.matmul, preferred_element_type=sums))
-    times = []
-    for _ in range(ROUNDS + 2):
+    times: list[float] = []
+    while sum(times) < PRODUCT_SECONDS:
         start = perf_counter()
         product(*pair).block_until_ready()
         times.append(perf_counter() - start)
