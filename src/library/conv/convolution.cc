@@ -146,6 +146,10 @@ class GroupTile {
     return (class_.KernelTap(tap) * s_.input_channels) + block.channels.begin;
   }
 
+  const T* KernelAt(int64_t tap, const TermBlock& block, Range columns) const {
+    return right_ + (RowOfKernel(tap, block) * stride_) + columns.begin;
+  }
+
   // The right operand is a panel as it is, wherever its rows follow each other.
   bool IsPanel() const { return kParts == 1 && stride_ == width_ && columns_ == width_; }
 
@@ -154,22 +158,22 @@ class GroupTile {
         BlockAt(scratch_.panel, block.size() * kParts, columns.size() * kParts);
     if constexpr (kParts == 1) {
       if (class_.taps() == SaturatingProduct(s_.kernel_size)) {
-        const T* first = right_ + (RowOfKernel(block.taps.begin, block) * stride_) + columns.begin;
+        const T* first = KernelAt(block.taps.begin, block, columns);
         if (IsPanel()) return {{first, stride_, 0}};
         return RightBlock<Real>::ToPack(first, stride_, panels);
       }
     }
     simd::Panels<Real> part = panels;
     for (int64_t tap = block.taps.begin; tap < block.taps.end; ++tap) {
-      PackPanels(right_ + (RowOfKernel(tap, block) * stride_) + columns.begin, stride_, 1,
-                 block.channels.size(), columns.size(), part);
+      PackPanels(KernelAt(tap, block, columns), stride_, 1, block.channels.size(), columns.size(),
+                 part);
       part.data += block.channels.size() * kParts * part.row_stride;
     }
     return {ToRead(panels)};
   }
 
   simd::Upcoming SourceOf(const TermBlock& block, Range columns) const {
-    const T* first = right_ + (RowOfKernel(block.taps.begin, block) * stride_) + columns.begin;
+    const T* first = KernelAt(block.taps.begin, block, columns);
     constexpr int64_t kBytes = sizeof(T);
     return {reinterpret_cast<const char*>(first), stride_ * kBytes, block.size(),
             columns.size() * kBytes};

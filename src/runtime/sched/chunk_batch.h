@@ -13,11 +13,14 @@ class ChunkBatch {
   static constexpr int64_t kChunksPerThread = 64;
 
   // Earlier batches have taken `done` of the chunks.
-  ChunkBatch(int64_t chunks, int64_t done, int64_t threads)
+  ChunkBatch(int64_t chunks, int64_t done, int64_t threads, int64_t per_thread = kChunksPerThread)
       : chunks_(chunks),
         done_(done),
         threads_(threads),
-        count_(std::min(kChunksPerThread * threads, chunks - done)) {}
+        count_(std::min(per_thread * threads, chunks - done)) {}
+
+  // For chunks that must follow each other.
+  static ChunkBatch OneAtATime(int64_t chunks, int64_t done) { return {chunks, done, 1, 1}; }
 
   int64_t count() const { return count_; }
 

@@ -291,16 +291,16 @@ bool DeviceRun::RunChunks(const Instruction& instruction, Driver driver) {
   const Kernel::Traits& traits = instruction.kernel->traits();
   Pool& pool = *context_->pool;
   const bool traces_chunks = Tracer::IsWanted() && pool.threads() == 1 && SimulatedCores();
-  const ChunkBatch batch(traits.chunks, progress_, pool.threads());
+  const ChunkBatch batch = traits.ordered ? ChunkBatch::OneAtATime(traits.chunks, progress_)
+                                          : ChunkBatch(traits.chunks, progress_, pool.threads());
   const auto run = [&](int64_t i) {
-    const int64_t chunk = traits.ordered ? progress_ : batch[i];
+    const int64_t chunk = batch[i];
     if (traces_chunks && chunk > 0)
       tracer_.Enter({*context_->executable, device(), context_->run_id}, next_, false);
     RunChunk(instruction, buffers_.data(), chunk);
   };
-  const int64_t count = traits.ordered ? std::min<int64_t>(1, batch.count()) : batch.count();
-  pool.ForEach(count, HelpersFor(instruction, driver), run);
-  progress_ += count;
+  pool.ForEach(batch.count(), HelpersFor(instruction, driver), run);
+  progress_ += batch.count();
   return progress_ >= traits.chunks;
 }
 
