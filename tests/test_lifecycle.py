@@ -94,7 +94,8 @@ def test_a_callback_in_flight_can_still_compute_during_a_shutdown():
 def test_shutdown_and_a_new_client():
     double = jax.jit(lambda x: on_host(lambda value: 2 * np.asarray(value), x))
     finished, running = double(jnp.ones(2)), endless()
-    assert keel_threads().count("keel-worker") == 3
+    # A new thread has its parent's name until it first runs.
+    wait_until(lambda: keel_threads().count("keel-worker") == 3)
     keel.shutdown()
     keel.shutdown()
     wait_until(lambda: not keel_threads())
