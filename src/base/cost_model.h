@@ -42,6 +42,8 @@ inline constexpr double kCopyByte = 0.0625;
 inline constexpr double kStreamByte = 0.04;  // Read or written by a kernel, beyond the first cache.
 inline constexpr double kTransposeByte = 0.1;
 inline constexpr double kTransferByte = 0.125;  // Into pages that may be fresh.
+// The system takes some milliseconds to make the pages of so much new memory.
+inline constexpr int64_t kWorthBackingBytes = 16 << 20;
 
 // Matrix products, whose tiles stay in the cache.
 inline constexpr double kMultiplyVector = 0.3;  // Of 64 bytes.

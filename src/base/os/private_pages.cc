@@ -14,4 +14,9 @@ void* MapPrivatePages(int64_t bytes) {
   return start;
 }
 
+void TouchPages(std::span<std::byte> bytes) {
+  constexpr size_t kSmallestPage = 4 * kKiB;
+  for (size_t at = 0; at < bytes.size(); at += kSmallestPage) bytes[at] = std::byte{0};
+}
+
 }  // namespace keel

@@ -156,19 +156,6 @@ TEST(Fft, RealInverseIgnoresImpossibleImaginaryParts) {
                          {3, 9, 0, 0}, {1, 1, 1});
 }
 
-TEST(Fft, ACancelledPassWritesNoLineAcrossTheArray) {
-  constexpr int64_t kRows = 512;
-  const absl::StatusOr<Routine> routine =
-      Fft(FftKind::kForward, {ir::ElementType::kC64, {kRows, kRows}}, ir::Ints{kRows, kRows});
-  ASSERT_TRUE(routine.ok());
-  std::vector<float> in(2 * kRows * kRows, 1);
-  std::vector<float> out(in.size(), -1);
-  const std::atomic<bool> cancelled = true;
-  ASSERT_TRUE(
-      testing::RunRoutine(*routine, {Bytes(in), Bytes(out)}, {.cancelled = &cancelled}).ok());
-  EXPECT_NE(out[0], kRows * kRows);
-}
-
 TEST(Fft, HugeLengthsArePlannedWithoutTheirMemory) {
   for (const int64_t length :
        {int64_t{1} << 40, (int64_t{1} << 40) + 15, int64_t{29'791} * 29'791 * 961}) {

@@ -39,14 +39,13 @@ class LineTransformer {
   }
 
   // Lines are numbered by [outer, rest, inner].
-  void Run(const KernelCall& call, const T* in, Range lines, T* out) const {
-    T* scratch = reinterpret_cast<T*>(call.scratch);
+  void Run(const T* in, Range lines, T* out, T* scratch) const {
     const auto& kernels = simd::ActiveFloatKernels<T>();
     const int64_t lanes = kernels.lanes;
     for (int64_t first = lines.begin; first < lines.end; first += lanes) {
       const Range group = lines.From(first, lanes);
       if (group.size() < lanes) std::fill_n(scratch, 2 * length_ * lanes, T{0});
-      Move<true>(call, in, rest_ * inner_, group, scratch, lanes);
+      Move<true>(in, rest_ * inner_, group, scratch, lanes);
       const int64_t array_size = 2 * transform_.room() * lanes;
       T* result = transform_.Run(scratch, scratch + array_size);
       if (rest_ > 1) {
@@ -54,15 +53,14 @@ class LineTransformer {
         WriteTwiddles(group, lanes, twiddles);
         kernels.twiddle_lines(twiddles, length_, result);
       }
-      Move<false>(call, out, inner_, group, result, lanes);
+      Move<false>(out, inner_, group, result, lanes);
     }
   }
 
  private:
   // Between the lanes of `vectors` and lines of an array [any, length, stride].
   template <bool IsLoad, typename Array>
-  void Move(const KernelCall& call, Array* array, int64_t stride, Range group, T* vectors,
-            int64_t lanes) const {
+  void Move(Array* array, int64_t stride, Range group, T* vectors, int64_t lanes) const {
     if (stride == 1) {
       const auto transpose = simd::ActiveKernels().transpose[std::countr_zero(sizeof(T))];
       const int64_t parts = 2 * length_;
@@ -77,8 +75,6 @@ class LineTransformer {
       const int64_t count = std::min(group.end - line, stride - (line % stride));
       Array* start = array + (2 * ((line / stride * length_ * stride) + (line % stride)));
       for (int64_t j = 0; j < length_; ++j) {
-        // A line crosses the whole array, so it may wait for all of its pages to be made.
-        if (!IsLoad && IsCancelled(call)) return;
         Array* __restrict pairs = start + (2 * j * stride);
         if (j + kRowsAhead < length_) {
           for (const int64_t i : {int64_t{0}, count, (2 * count) - 1})
@@ -140,7 +136,8 @@ Pass LinePass(const Lines& lines, int64_t length, bool inverse) {
                       .nanoseconds = ToNanoseconds(group_nanoseconds *
                                                    static_cast<double>(CeilDiv(count, kLanes)))},
                      [=](const KernelCall& call, int64_t chunk) {
-                       transformer->Run(call, from.In<T>(call), cut[chunk], to.In<T>(call));
+                       transformer->Run(from.In<T>(call), cut[chunk], to.In<T>(call),
+                                        reinterpret_cast<T*>(call.scratch));
                      });
   };
   return {SaturatingMul(lines.elements(), 2 * sizeof(T)), make};

@@ -241,7 +241,7 @@ class Blocks {
     const bool accumulate = p_.accumulate || terms.begin > 0;
     RightBlock<Word> right;
     std::optional<bool> is_finite;
-    for (Range rows; rows.end < p_.m && !IsCancelled(call_);) {
+    for (Range rows; rows.end < p_.m;) {
       rows = {rows.end, p_.m - rows.end > kMostGroupRows ? rows.end + kGroupRows : p_.m};
       const Range wanted = WantedColumns(rows, columns);
       T* const sums = p_.c + (rows.begin * p_.c_row_stride);

@@ -1,5 +1,8 @@
 #include "runtime/launch/launch.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <latch>
 #include <set>
 #include <stdexcept>
@@ -160,6 +163,30 @@ TEST(Launch, EndlessWorkSharesOneThreadAndCanBeCancelled) {
   }
 }
 
+TEST(Launch, LargeNewMemoryHasItsPagesBeforeAKernelRuns) {
+  constexpr int64_t kBytes = 80 * kMiB;
+  const auto missing_pages = [](void* data) {
+    const int64_t page = sysconf(_SC_PAGESIZE);
+    std::vector<unsigned char> resident(kBytes / page);
+    std::byte* start = static_cast<std::byte*>(data) - (reinterpret_cast<uintptr_t>(data) % page);
+    EXPECT_EQ(mincore(start, kBytes, resident.data()), 0);
+    return std::ranges::count(resident, 0);
+  };
+  const Body count = [&](const KernelCall& call, int64_t) {
+    EXPECT_EQ(missing_pages(call.buffers[0]), 0);
+    EXPECT_EQ(missing_pages(call.buffers[1]), 0);
+    return kOk;
+  };
+  Plan plan = PlanOf({KernelOf(count, {kOut, kTemporary})}, 1, kBytes / 4);
+  plan.arena_bytes = kBytes;
+  TestEngine engine({.num_devices = 1, .num_threads = 3});
+  // The blocks of a launch that stopped halfway go back to the cache.
+  const Launched stopped = engine.Run(plan);
+  engine.CancelAll(absl::CancelledError("enough"));
+  stopped.Await().IgnoreError();
+  EXPECT_TRUE(engine.Run(plan).Await().ok());
+}
+
 TEST(Launch, DeadlineCountsFromTheStart) {
   TestEngine engine({.execution_timeout = std::chrono::milliseconds(30)});
   const Clock::time_point start = Clock::now();
@@ -205,6 +232,13 @@ TEST(Donation, HandsTheMemoryOverUnlessSomeoneReadsIt) {
   const auto* view = static_cast<int32_t*>(*second.output()->Address());
   EXPECT_THAT(Read(engine.Run(update, {second.output()}).output()), ElementsAre(4));
   EXPECT_EQ(*view, 3);
+}
+
+TEST(Donation, KeepsTheContentsOfLargeNewMemory) {
+  const Numbers ones(cost::kWorthBackingBytes / 4, 1);
+  TestEngine engine({.num_devices = 1});
+  const auto executable = engine.Load(Donating(PlanOf({}, std::ssize(ones), std::ssize(ones))));
+  EXPECT_TRUE(Read(TestEngine::Run(executable, {engine.Put(0, ones)}).output()) == ones);
 }
 
 TEST(Donation, NeverWritesToAdoptedMemory) {

@@ -120,9 +120,10 @@ absl::Status Preparation::ReserveOn(const DeviceArguments& on, DeviceMemory& mem
       KEEL_ASSIGN(Allocation allocation,
                   allocator.Allocate(on.device, output.bytes, /*on_device=*/!replaces));
       memory.outputs.push_back(std::make_shared<Storage>(std::move(allocation)));
-      if (replaces)
-        heirs_.emplace_back(on.buffers[*output.donor]->contents().storage.get(),
-                            memory.outputs.back().get());
+      Storage& made = *memory.outputs.back();
+      if (!made.allocation().unbacked().empty())
+        memory.unbacked_outputs.push_back(&made.allocation());
+      if (replaces) heirs_.emplace_back(on.buffers[*output.donor]->contents().storage.get(), &made);
     }
   }
   KEEL_ASSIGN(memory.arena, allocator.Allocate(on.device, executable_.plan().arena_bytes));
@@ -146,7 +147,8 @@ absl::StatusOr<std::shared_ptr<Storage>> Preparation::ShareOutput(int device, si
 }
 
 void Preparation::PassOnCharges() {
-  for (const auto& [donor, heir] : heirs_) donor->PassDeviceChargeTo(*heir);
+  for (const auto& [donor, heir] : heirs_)
+    donor->allocation().PassDeviceChargeTo(heir->allocation());
 }
 
 bool Preparation::Donates(size_t position) const {

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/cost_model.h"
 #include "lifecycle/fork.h"
 #include "runtime/memory/block_cache.h"
 
@@ -39,6 +40,13 @@ class Allocation {
   void PassDeviceChargeTo(Allocation& heir) { std::swap(on_device_, heir.on_device_); }
   // Takes the memory away, and leaves the charge.
   Allocation TakeMemory();
+
+  // The end of a large block, where the system may have yet to make the pages. Usually empty.
+  std::span<std::byte> unbacked() const {
+    if (bytes_ - block_.backed_bytes < cost::kWorthBackingBytes) return {};
+    return {block_.data + block_.backed_bytes, block_.data + bytes_};
+  }
+  void MarkBacked() { block_.backed_bytes = bytes_; }
 
  private:
   friend class Allocator;

@@ -15,6 +15,7 @@ struct Block {
   std::byte* data = nullptr;  // Aligned to kAlignment. Null if the system refused.
   void* start = nullptr;
   int64_t mapped_bytes = 0;  // 0 for a block from malloc.
+  int64_t backed_bytes = 0;  // From `data` on, so many are known to have their pages.
 };
 
 class BlockCache {

@@ -30,9 +30,9 @@ class Storage {
   Storage& operator=(const Storage&) = delete;
 
   std::byte* data() const { return data_; }
+  Allocation& allocation() { return allocation_; }
   bool adopted() const { return release_ != nullptr; }
   bool has_readers() const { return readers_.load(std::memory_order_acquire) > 0; }
-  void PassDeviceChargeTo(Storage& heir) { allocation_.PassDeviceChargeTo(heir.allocation_); }
 
  private:
   friend class ReadHold;

@@ -9,6 +9,7 @@
 #include "base/arithmetic.h"
 #include "base/cores.h"
 #include "base/cost_model.h"
+#include "base/os/private_pages.h"
 #include "base/status.h"
 #include "lifecycle/contain.h"
 #include "lifecycle/thread_state.h"
@@ -112,6 +113,12 @@ DeviceRun::Pause DeviceRun::RunSteps(Driver driver) {
   const Instruction* const instructions = context_->executable->instructions().data();
   const KernelCall call = Call();
   Turn turn(driver, *context_->pool);
+  while (Allocation* memory = NextUnbacked()) {
+    if (context_->failure.failed()) return Pause::kFailed;
+    if (driver == Driver::kHostThread || turn.IsOver()) return Pause::kNeedsWorker;
+    BackPart(*memory);
+    turn.CountLargeStep();
+  }
   while (!context_->failure.failed()) {
     if (turn.IsOver()) return Pause::kNeedsWorker;
     turn.CountSmallStep();
@@ -177,6 +184,25 @@ DeviceRun::Pause DeviceRun::RunSteps(Driver driver) {
     }
   }
   return Pause::kFailed;
+}
+
+Allocation* DeviceRun::NextUnbacked() {
+  std::vector<Allocation*>& outputs = memory_.unbacked_outputs;
+  while (!outputs.empty() && outputs.back()->unbacked().empty()) outputs.pop_back();
+  if (!outputs.empty()) return outputs.back();
+  return memory_.arena.unbacked().empty() ? nullptr : &memory_.arena;
+}
+
+// Left to the kernels, one chunk that strides across new memory would wait for all of its huge
+// pages, and no cancellation could stop it.
+void DeviceRun::BackPart(Allocation& memory) {
+  const std::span<std::byte> bytes = memory.unbacked();
+  const bool is_complete = RunPieces(std::ssize(bytes), [&](int64_t at, int64_t length) {
+    if (!context_->failure.failed()) TouchPages(bytes.subspan(at, length));
+  });
+  if (!is_complete || context_->failure.failed()) return;
+  memory.MarkBacked();
+  progress_ = 0;
 }
 
 void DeviceRun::RunInWindow(const Instruction& instruction, Driver driver) {
@@ -307,13 +333,18 @@ bool DeviceRun::RunChunks(const Instruction& instruction, Driver driver) {
 bool DeviceRun::RunCopy(const Instruction& instruction) {
   const auto* source = static_cast<const std::byte*>(buffers_[0]);
   auto* target = static_cast<std::byte*>(buffers_[1]);
-  if (source == target) return true;
+  return source == target || RunPieces(instruction.number, [&](int64_t at, int64_t length) {
+           std::memcpy(target + at, source + at, length);
+         });
+}
+
+bool DeviceRun::RunPieces(int64_t bytes, absl::FunctionRef<void(int64_t, int64_t)> body) {
   Pool& pool = *context_->pool;
-  const int64_t chunks = CeilDiv(instruction.number, kCopyChunkBytes);
+  const int64_t chunks = CeilDiv(bytes, kCopyChunkBytes);
   const ChunkBatch batch(chunks, progress_, pool.threads());
   pool.ForEach(batch.count(), Pool::Helpers::kWakeThem, [&](int64_t i) {
     const int64_t at = batch[i] * kCopyChunkBytes;
-    std::memcpy(target + at, source + at, std::min(kCopyChunkBytes, instruction.number - at));
+    body(at, std::min(kCopyChunkBytes, bytes - at));
   });
   progress_ += batch.count();
   return progress_ == chunks;

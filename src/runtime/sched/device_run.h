@@ -4,8 +4,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "lifecycle/alarm.h"
 #include "lifecycle/first_failure.h"
 #include "runtime/memory/storage.h"
@@ -22,6 +24,7 @@ struct DeviceMemory {
   uint32_t index = 0;                       // The device's place among the executable's.
   absl::InlinedVector<ReadHold, 4> inputs;  // Empty holds where an output took the storage over.
   absl::InlinedVector<std::shared_ptr<Storage>, 2> outputs;
+  std::vector<Allocation*> unbacked_outputs;  // Which hold nothing yet.
   Allocation arena;
 };
 
@@ -81,6 +84,8 @@ class DeviceRun final : Window::Runner {
     return reinterpret_cast<std::byte*>(table_[address.entry] + address.offset);
   }
   Pause RunSteps(Driver driver);
+  Allocation* NextUnbacked();
+  void BackPart(Allocation& memory);
   void Trace(const Instruction& instruction);
   void Bind(const Instruction& instruction) { Bind(instruction, buffers_.data()); }
   void Bind(const Instruction& instruction, void** buffers) const override;
@@ -94,6 +99,7 @@ class DeviceRun final : Window::Runner {
   bool RunPart(const Instruction& instruction, Driver driver);
   bool RunChunks(const Instruction& instruction, Driver driver);
   bool RunCopy(const Instruction& instruction);
+  bool RunPieces(int64_t bytes, absl::FunctionRef<void(int64_t at, int64_t length)> body);
   // Takes every part to its next pause, and returns the point there.
   int32_t ResumeParts(const Instruction& instruction, const NativeLoopStep& step, int32_t point);
   void RunHostKernel(const Instruction& instruction);
