@@ -28,6 +28,8 @@ inline constexpr int64_t kWorthOnePassElements = 16 << 10;
 
 // What a core can expect to find in its own caches again.
 inline constexpr int64_t kCacheBytes = 512 << 10;
+// And in the cache that it shares with others.
+inline constexpr int64_t kSharedCacheBytes = 8 << 20;
 // Of a row that several cores write to. They fetch cache lines in pairs.
 inline constexpr int64_t kLeastBandBytes = 128;
 
@@ -96,6 +98,8 @@ inline constexpr int64_t kRoutineChunk = 2 * kChunk;
 inline constexpr int64_t kLongChunk = 2'000'000;
 // Beyond this, a reduction is cut even if its partial results take much memory.
 inline constexpr int64_t kLongestChunk = 5 * kLongChunk;
+// A tile of a large product must be wide to be fast. It looks for a cancellation by itself.
+inline constexpr int64_t kLongestTile = 4 * kLongestChunk;
 // How long a run keeps a worker while others wait for one.
 inline constexpr std::chrono::nanoseconds kTimeSlice{2 * kLongChunk};
 // A run looks at the clock after a number of such kernels, and after each of the others.

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <limits>
 
+#include "library/matmul/panels.h"
 #include "library/matmul/stream_grid.h"
 #include "library/matmul/tile_grid.h"
 #include "library/testing.h"
@@ -384,6 +385,14 @@ TEST(TileGrid, LargeProductsOfAnyFormHaveWorkForManyThreads) {
     EXPECT_GE(CutForCores(work, 64).chunks(), 64) << work.m << " " << work.n << " " << work.k;
   }
   EXPECT_EQ(CutForCores({.m = 32, .n = 32, .k = 32}, 64).chunks(), 1);
+}
+
+TEST(TileGrid, ALeftOperandBeyondTheCachesMeetsSeveralBlocksOfColumnsInATile) {
+  for (const int64_t size : {2048, 3072, 4096}) {
+    const TileGrid grid =
+        CutForCores({.element = ir::ElementType::kF64, .m = size, .n = size, .k = size}, 2);
+    EXPECT_GE(grid.columns.step, 2 * BlockColumns<double>(BlockDepth())) << size;
+  }
 }
 
 }  // namespace

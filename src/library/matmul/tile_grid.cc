@@ -84,8 +84,15 @@ double TileNanoseconds(const ProductWork& work, int64_t rows, int64_t columns, i
   const int64_t depth =
       std::clamp(terms, kLeastBlockDepth / 2, work.copies_left ? kLeastBlockDepth : BlockDepth());
   const double block_row_bytes = static_cast<double>(kBlockBytes) / static_cast<double>(depth);
-  const double left = m * k * bytes * std::ceil(row_bytes / block_row_bytes) *
-                      (work.copies_left ? cost::kTransposeByte : cost::kStreamByte);
+  const double passes = std::ceil(row_bytes / block_row_bytes);
+  // The rows of a very large left operand come from memory in the first pass over them, and those
+  // of a tall tile are gone again by the next.
+  const bool is_left_far =
+      ir::Type{work.element, {work.m, work.k}}.bytes() > cost::kSharedCacheBytes;
+  const double far_passes = is_left_far ? (rows > kMaxTileRows ? passes : 1) : 0;
+  const double left = m * k * bytes *
+                      ((passes * (work.copies_left ? cost::kTransposeByte : cost::kStreamByte)) +
+                       (far_passes * cost::kStreamByte));
   const bool is_far = IsFar(work);
   const double right = work.is_packed
                            ? k * row_bytes * cost::kReadTileByte
@@ -224,7 +231,7 @@ TileGrid CutForCores(const ProductWork& work, int cores) {
                       : 0;
       // Others wait for a core that has a very long chunk.
       const double end = ((rounds * chunk) + shared + (moved * cost::kReadTileByte)) *
-                         std::max(1.0, chunk / cost::kLongestChunk);
+                         std::max(1.0, chunk / cost::kLongestTile);
       if (end >= soonest) continue;
       soonest = end;
       best = grid;
