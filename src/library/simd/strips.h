@@ -52,8 +52,13 @@ KEEL_INLINE void AddTerms(AnyTile& tile, const T* (&a)[Rows], const T* next, con
     KEEL_UNROLL
     for (int i = 0; i < Rows; ++i) a[i] = Recomputed(a[i] + Count);
   };
-  for (; terms >= kTermsInRound; terms -= kTermsInRound, next += kTermsInRound) {
-    __builtin_prefetch(next);
+  // Where rows are a multiple of a page apart, a fetch in step with the loads measured slower. So
+  // it starts further on, and wraps around.
+  const T* const end = next + terms;
+  const T* fetched = next + (terms / 4);
+  for (; terms >= kTermsInRound; terms -= kTermsInRound) {
+    __builtin_prefetch(fetched);
+    fetched = end - fetched > kTermsInRound ? fetched + kTermsInRound : next;
     if constexpr (Form == Strip::kPackedAndFetching) {
       Prefetch(fetches.first, fetches.done);
       fetches.done += fetches.stride;
