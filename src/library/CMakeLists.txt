@@ -40,6 +40,6 @@ keel_test(library
           conv/convolution_test.cc
           ffi/custom_call_test.cc
           fft/fft_test.cc
-          matmul/matmul_test.cc
+          matmul/blocks_test.cc matmul/matmul_test.cc
           small/small_matrices_test.cc sort/sort_test.cc
   USES keel_library ffi_headers)

@@ -24,8 +24,7 @@ constexpr int64_t kLeastColumnsToTrim = 32;
 
 template <typename Word>
 struct Scratch {
-  // Not a power of two, whose lines would share the sets of the cache.
-  static constexpr int64_t kStride = kMostBlockDepth + (runtime::kAlignment / sizeof(Word));
+  static constexpr int64_t kStride = StrideOfCopy(kMostBlockDepth, sizeof(Word));
   static constexpr int64_t kStagedLines = simd::kMaxPanelBytes / sizeof(Word);
 
   Word right[kBlockScratchBytes / sizeof(Word)];
@@ -50,14 +49,14 @@ class Blocks {
         copies_left_(product.a.narrow || product.a.column_stride != 1) {}
 
   void Run() {
-    // A left operand that is copied is so for each block of columns, so those should be wide.
-    const int64_t depth = (copies_left_ ? kLeastBlockDepth : BlockDepth()) / kParts;
+    const int64_t depth = BlockDepth(copies_left_) / kParts;
     Cut terms = Cut::Evenly(p_.k, has_pairs_ ? 2 * depth : depth);
     terms.step = RoundUp(terms.step, 16);
     const int64_t widest = BlockColumns<T>(Words(terms.step));
     const Cut columns = {p_.n, RoundUp(Cut::Evenly(p_.n, widest).step, panel_columns_)};
     const Range beyond = Range{0, p_.n + p_.further_columns}.From(p_.n, columns.step);
     for (int64_t i = 0; i < terms.count(); ++i) {
+      kept_rows_ = 0;
       for (int64_t j = 0; j < columns.count() && !IsCancelled(call_); ++j) {
         const bool is_last = j + 1 == columns.count();
         MultiplyBlock(terms[i], columns[j],
@@ -160,28 +159,50 @@ class Blocks {
     }
   }
 
-  struct Rows {
-    const Word* data;
-    int64_t stride;
-  };
+  using Rows = simd::Rows<const Word>;
 
-  Rows Left(Range rows, Range terms) {
-    constexpr int64_t kStride = Scratch<Word>::kStride;
+  simd::Rows<Word> KeptFrom(int64_t row) const {
+    const int64_t stride = StrideOfCopy(BlockDepth(copies_left_), sizeof(Word));
+    return {static_cast<Word*>(p_.kept_left) + (row * stride), stride};
+  }
+
+  // Where the caller is to copy these rows for later blocks, if anywhere.
+  simd::Rows<Word> Keep(Range rows) {
+    if (p_.kept_left == nullptr || rows.begin != kept_rows_) return {};
+    kept_rows_ = rows.end;
+    return KeptFrom(rows.begin);
+  }
+
+  void CopyLeft(Range rows, Range terms, simd::Rows<Word> target) {
     const Operand& a = p_.a;
-    if (!copies_left_)
-      return {reinterpret_cast<const Word*>(At(a, rows.begin, terms.begin)), a.row_stride * kParts};
     if (!a.narrow) {
       TransposeInto(At(a, rows.begin, terms.begin), a.column_stride, terms.size(), rows.size(),
-                    scratch_.left, kStride / kParts);
+                    target.data, target.stride / kParts);
     } else if (a.column_stride == 1) {
-      Widen(a, rows.begin, terms.begin, rows.size(), terms.size(), false, {scratch_.left, kStride});
+      Widen(a, rows.begin, terms.begin, rows.size(), terms.size(), false,
+            {target.data, target.stride});
     } else {
       constexpr int64_t kWidth = Scratch<Word>::kStagedLines;
       Widen(a, rows.begin, terms.begin, terms.size(), rows.size(), true, {scratch_.staged, kWidth});
-      TransposeInto(scratch_.staged, kWidth, Words(terms.size()), rows.size(), scratch_.left,
-                    kStride);
+      TransposeInto(scratch_.staged, kWidth, Words(terms.size()), rows.size(), target.data,
+                    target.stride);
     }
-    return {scratch_.left, kStride};
+  }
+
+  // With the number of rows that follow them in the same way.
+  std::pair<Rows, int64_t> Left(Range rows, Range terms) {
+    if (rows.end <= kept_rows_) {
+      const auto [data, stride] = KeptFrom(rows.begin);
+      return {{data, stride}, kept_rows_ - rows.end};
+    }
+    if (!copies_left_) {
+      const auto* data = reinterpret_cast<const Word*>(At(p_.a, rows.begin, terms.begin));
+      return {{data, p_.a.row_stride * kParts}, p_.m - rows.end};
+    }
+    simd::Rows<Word> target = Keep(rows);
+    if (target.data == nullptr) target = {scratch_.left, Scratch<Word>::kStride};
+    CopyLeft(rows, terms, target);
+    return {{target.data, target.stride}, 0};
   }
 
   // The whole panels from the first that is wanted to the last.
@@ -254,7 +275,7 @@ class Blocks {
       if (wanted.size() == 0) continue;
       if (right.panels.data == nullptr) right = Right(terms, columns);
       if (wanted.size() < columns.size()) PackNow(right, Words(terms.size()), columns.size());
-      const Rows left = Left(rows, terms);
+      const auto [left, further_rows] = Left(rows, terms);
       const Range words = WithoutZeros({0, Words(terms.size())}, left, rows.size(), right,
                                        columns.size(), is_finite);
       if (words.size() == 0 && accumulate) continue;
@@ -262,9 +283,9 @@ class Blocks {
       part.data += ((wanted.begin - columns.begin) / panel_columns_ * part.panel_stride) +
                    (words.begin * part.row_stride);
       Kernel()({rows.size(), wanted.size() * kParts, words.size(), left.data + words.begin,
-                left.stride, copies_left_ ? 0 : p_.m - rows.end, part,
-                reinterpret_cast<Word*>(sums + wanted.begin), p_.c_row_stride * kParts, accumulate,
-                &upcoming, std::exchange(right.unpacked, {})});
+                left.stride, further_rows, part, reinterpret_cast<Word*>(sums + wanted.begin),
+                p_.c_row_stride * kParts, accumulate, &upcoming, std::exchange(right.unpacked, {}),
+                words.size() == Words(terms.size()) ? Keep(rows) : simd::Rows<Word>()});
     }
   }
 
@@ -274,6 +295,7 @@ class Blocks {
   const int64_t panel_columns_;  // In elements.
   const bool has_pairs_;
   const bool copies_left_;
+  int64_t kept_rows_ = 0;  // Of this block of terms.
 };
 
 }  // namespace

@@ -43,6 +43,7 @@ struct TileProduct {
   bool accumulate;
   WantedBlocks wanted;
   int64_t further_columns = 0;  // Of b. The first of them are probably this thread's next.
+  void* kept_left = nullptr;    // Null, or scratch of `KeptLeftBytes`.
 };
 
 // For uint32_t, float, double and the complex types.

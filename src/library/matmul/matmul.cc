@@ -43,10 +43,12 @@ std::optional<simd::Narrow> AsNarrow(std::optional<ir::ElementType> element) {
 template <typename T>
 class Tiles {
  public:
-  Tiles(const MatmulShape& shape, const TileGrid& grid, const std::optional<Streaming>& streaming)
+  Tiles(const MatmulShape& shape, const TileGrid& grid, const std::optional<Streaming>& streaming,
+        int64_t kept_left_bytes)
       : s_(shape),
         grid_(grid),
         streaming_(streaming),
+        kept_left_bytes_(kept_left_bytes),
         is_in_place_(IsThick(shape.m, shape.n) && IsSmallAndPlain(shape)),
         terms_per_call_(streaming ? TermsAtATime(*streaming) : kTermsPerRun),
         left_{nullptr, s_.lhs.row_stride, s_.lhs.column_stride, AsNarrow(s_.narrow_lhs)},
@@ -102,19 +104,20 @@ class Tiles {
   void MultiplySiblings(const KernelCall& call, const Tile& tile, Range batch, T* out) const {
     T* corner = out + (((batch.begin * s_.m) + tile.rows.begin) * s_.n) + tile.columns.begin;
     const int64_t rows = tile.rows.size();
-    LongSum sums(reinterpret_cast<RealOf<T>*>(call.scratch + kProductScratchBytes),
-                 batch.size() * rows, tile.columns.size() * kPartsOf<T>, [&](int64_t row) {
+    auto* const kept_left = call.scratch + kProductScratchBytes;
+    LongSum sums(reinterpret_cast<RealOf<T>*>(kept_left + kept_left_bytes_), batch.size() * rows,
+                 tile.columns.size() * kPartsOf<T>, [&](int64_t row) {
                    return reinterpret_cast<RealOf<T>*>(
                        corner + (((row / rows * s_.m) + (row % rows)) * s_.n));
                  });
     for (int64_t term = tile.terms.begin; term < tile.terms.end; term += terms_per_call_) {
       if (IsCancelled(call)) return;
       if constexpr (!std::is_integral_v<T>) sums.Expect(terms_per_call_);
-      Multiply(
-          {rows, tile.columns.size(), tile.terms.From(term, terms_per_call_).size(),
-           Left(call, batch.begin, tile, term), Right(call, batch.begin, tile, term), corner, s_.n,
-           term > tile.terms.begin, Wanted(call, batch.begin, tile), s_.n - tile.columns.end},
-          batch.size(), call);
+      Multiply({rows, tile.columns.size(), tile.terms.From(term, terms_per_call_).size(),
+                Left(call, batch.begin, tile, term), Right(call, batch.begin, tile, term), corner,
+                s_.n, term > tile.terms.begin, Wanted(call, batch.begin, tile),
+                s_.n - tile.columns.end, kept_left_bytes_ > 0 ? kept_left : nullptr},
+               batch.size(), call);
     }
     if constexpr (!std::is_integral_v<T>) sums.Finish();
   }
@@ -157,6 +160,7 @@ class Tiles {
   MatmulShape s_;
   TileGrid grid_;
   std::optional<Streaming> streaming_;
+  int64_t kept_left_bytes_;
   bool is_in_place_;
   int64_t terms_per_call_;
   Operand left_;
@@ -176,11 +180,12 @@ Routine InTiles(const MatmulShape& s, int cores) {
                                   : (is_thin ? CutByShape(work) : CutForCores(work, cores));
   const int64_t siblings = streaming ? streaming->siblings : 1;
   const int64_t tile_bytes = siblings * grid.rows.step * grid.columns.step * sizeof(T);
-  Phase tiles =
-      MakePhase({.chunks = grid.chunks(),
-                 .scratch_bytes = kProductScratchBytes + LongSumBytes(grid.terms.step, tile_bytes),
-                 .nanoseconds = grid.nanoseconds},
-                Tiles<T>(s, grid, streaming));
+  const int64_t kept_left_bytes = is_thin ? 0 : KeptLeftBytes(work, grid);
+  Phase tiles = MakePhase({.chunks = grid.chunks(),
+                           .scratch_bytes = kProductScratchBytes + kept_left_bytes +
+                                            LongSumBytes(grid.terms.step, tile_bytes),
+                           .nanoseconds = grid.nanoseconds},
+                          Tiles<T>(s, grid, streaming, kept_left_bytes));
   Routine routine = WithSumOfParts(std::move(tiles), grid, s.element, s.wanted ? 3 : 2);
   routine.tiles = grid.AsOutputTiles();
   return routine;

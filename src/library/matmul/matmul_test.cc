@@ -335,6 +335,7 @@ TEST(Matmul, TheNumberOfCoresChangesTheChunksButNoBit) {
     for (const MatrixLayout& rhs : {MatrixLayout{{0, 0}, n, 1}, MatrixLayout{{0, 0}, 1, k}})
       shapes.push_back({ElementType::kF32, {1, 1}, m, n, k, {{0, 0}, k, 1}, rhs});
   }
+  shapes.push_back({ElementType::kF32, {1, 1}, 70, 1100, 300, {{0, 0}, 1, 70}, {{0, 0}, 1100, 1}});
   Random random;
   std::vector<float> numbers(1'000'000);
   for (float& number : numbers) number = static_cast<float>(random.Between(-999, 999)) / 7;

@@ -28,6 +28,15 @@ inline constexpr int64_t kPartsOf = std::is_same_v<T, RealOf<T>> ? 1 : 2;
 
 // In reals. Each block of terms loads and stores the sums once, so narrow panels go deeper.
 int64_t BlockDepth();
+// A left operand may be copied for each block of columns, so then those should be wide.
+inline int64_t BlockDepth(bool copies_left) {
+  return copies_left ? kLeastBlockDepth : BlockDepth();
+}
+
+// Of copied rows, in reals. Not a power of two, whose lines would share the sets of the cache.
+constexpr int64_t StrideOfCopy(int64_t depth, int64_t real_bytes) {
+  return depth + (runtime::kAlignment / real_bytes);
+}
 
 // How many reals wide the panels are that `columns` columns of T are best cut into, where one is
 // used at a time.

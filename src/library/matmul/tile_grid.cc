@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <functional>
 #include <limits>
 #include <optional>
@@ -23,10 +22,28 @@ constexpr int64_t kMinTileTerms = 128;
 constexpr int64_t kMaxTileBytes = 2 * kMiB;
 // Cores differ in speed, and come late. The last one ends about so many chunks after the others.
 constexpr double kStraggle = 0.2;
+// A left operand that could be read in place is kept only for so many blocks of columns.
+constexpr int64_t kLeastPassesToKeep = 4;
 
 // Whether the right operand is too large to be found in a core's caches.
-bool IsFar(const ProductWork& work) {
+bool IsRightFar(const ProductWork& work) {
   return ir::Type{work.element, {work.n, work.k}}.bytes() > cost::kCacheBytes / 2;
+}
+
+// Whether the left operand comes from memory.
+bool IsLeftFar(const ProductWork& work) {
+  return ir::Type{work.element, {work.m, work.k}}.bytes() > cost::kSharedCacheBytes;
+}
+
+// How often a tile that runs in blocks goes through its part of the left operand.
+int64_t Passes(const ProductWork& work, int64_t columns, int64_t terms) {
+  const int64_t depth = std::clamp(terms, kLeastBlockDepth / 2, BlockDepth(work.copies_left));
+  return CeilDiv(columns * ir::ByteWidth(work.element) * depth, kBlockBytes);
+}
+
+bool KeepsLeft(const ProductWork& work, int64_t rows, int64_t passes) {
+  return rows <= kMaxTileRows &&
+         (work.copies_left ? passes > 1 : passes >= kLeastPassesToKeep && IsLeftFar(work));
 }
 
 double Nanoseconds(const ProductWork& work, const TileGrid& grid) {
@@ -45,7 +62,7 @@ double Nanoseconds(const ProductWork& work, const TileGrid& grid) {
   const double right =
       k * row_tiles *
       ((n * bytes * cost::kPackTileByte) +
-       ((column_tiles - 1) * (IsFar(work) ? cost::kStartOfFarRun : cost::kStartOfRun)));
+       ((column_tiles - 1) * (IsRightFar(work) ? cost::kStartOfFarRun : cost::kStartOfRun)));
   const double out = m * n * bytes * (cost::kPackTileByte + ((parts - 1) * cost::kSumTileByte));
   return static_cast<double>(work.batch) * (multiply + left + right + out + 30);
 }
@@ -81,19 +98,14 @@ double TileNanoseconds(const ProductWork& work, int64_t rows, int64_t columns, i
   const double row_bytes = static_cast<double>(columns) * bytes;
   const double multiply = m * k * std::max(row_bytes / 64, 1.0) *
                           (ir::IsComplex(work.element) ? 2 : 1) * cost::kMultiplyVector;
-  const int64_t depth =
-      std::clamp(terms, kLeastBlockDepth / 2, work.copies_left ? kLeastBlockDepth : BlockDepth());
-  const double block_row_bytes = static_cast<double>(kBlockBytes) / static_cast<double>(depth);
-  const double passes = std::ceil(row_bytes / block_row_bytes);
-  // The rows of a very large left operand come from memory in the first pass over them, and those
-  // of a tall tile are gone again by the next.
-  const bool is_left_far =
-      ir::Type{work.element, {work.m, work.k}}.bytes() > cost::kSharedCacheBytes;
-  const double far_passes = is_left_far ? (rows > kMaxTileRows ? passes : 1) : 0;
+  const int64_t passes = Passes(work, columns, terms);
+  const int64_t copies = !work.copies_left ? 0 : (KeepsLeft(work, rows, passes) ? 1 : passes);
+  // The rows of a tall tile have left the caches again by the next pass.
+  const int64_t far_passes = IsLeftFar(work) ? (rows > kMaxTileRows ? passes : 1) : 0;
   const double left = m * k * bytes *
-                      ((passes * (work.copies_left ? cost::kTransposeByte : cost::kStreamByte)) +
-                       (far_passes * cost::kStreamByte));
-  const bool is_far = IsFar(work);
+                      ((static_cast<double>(copies) * cost::kTransposeByte) +
+                       (static_cast<double>(passes - copies + far_passes) * cost::kStreamByte));
+  const bool is_far = IsRightFar(work);
   const double right = work.is_packed
                            ? k * row_bytes * cost::kReadTileByte
                            : k * ((row_bytes * (is_far ? cost::kCopyByte : cost::kPackTileByte)) +
@@ -239,6 +251,12 @@ TileGrid CutForCores(const ProductWork& work, int cores) {
     }
   }
   return best;
+}
+
+int64_t KeptLeftBytes(const ProductWork& work, const TileGrid& grid) {
+  if (!KeepsLeft(work, grid.rows.step, Passes(work, grid.columns.step, grid.terms.step))) return 0;
+  const int64_t real = ir::ByteWidth(ir::PartType(work.element));
+  return grid.rows.step * StrideOfCopy(BlockDepth(work.copies_left), real) * real;
 }
 
 Routine WithSumOfParts(Phase tiles, const TileGrid& grid, ir::ElementType element, int output) {

@@ -54,6 +54,10 @@ TileGrid CutByShape(const ProductWork& work);
 // For tiles that run in blocks. Only the rows, the columns and the batch follow the cores.
 TileGrid CutForCores(const ProductWork& work, int cores);
 
+// Scratch in which a tile's first block of columns leaves the left operand for the others, with its
+// rows close together. 0 where that would not pay.
+int64_t KeptLeftBytes(const ProductWork& work, const TileGrid& grid);
+
 // `tiles`, and if the terms are cut, a phase that adds up the parts in their order.
 Routine WithSumOfParts(Phase tiles, const TileGrid& grid, ir::ElementType element, int output = 2);
 

@@ -73,6 +73,12 @@ struct Unpacked {
   T* panels = nullptr;  // Those of the product.
 };
 
+template <typename T>
+struct Rows {
+  T* data = nullptr;
+  int64_t stride = 0;
+};
+
 // c[m, n] = a[m, k] x b, or +=. No sum is -0, so terms of zero change none.
 template <typename T>
 struct PanelProduct {
@@ -86,6 +92,7 @@ struct PanelProduct {
   bool accumulate;
   Upcoming* upcoming;
   Unpacked<T> unpacked = {};
+  Rows<T> copy_of_a = {};  // If it has data, the product fills it while it multiplies.
 };
 
 // c[m, n] = a[m, runs * run_length] x b, or +=. The rows of c lie anywhere, and so do the

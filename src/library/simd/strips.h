@@ -16,7 +16,7 @@ inline constexpr int kTermsInRound = 8;
 
 // What a strip can assume, or does besides. Only those of whole tiles, where the time goes, come in
 // all kinds.
-enum class Strip : uint8_t { kAny, kPacked, kPackedAndFetching, kPacking };
+enum class Strip : uint8_t { kAny, kPacked, kPackedAndFetching, kPackedAndCopying, kPacking };
 
 // What one tile fetches of the upcoming rows.
 struct Fetches {
@@ -37,13 +37,31 @@ struct Fetches {
   uintptr_t done = 0;
 };
 
+// The row of a that one tile copies.
+template <typename T>
+struct RowCopy {
+  const T* source = nullptr;
+  T* target = nullptr;
+
+  template <int Count>
+  KEEL_INLINE void Advance() {
+    if constexpr (Count > 1) Prefetch(target, 16 * kLineBytes);
+    constexpr int kAtOnce = Count < kLanes<T> ? Count : kLanes<T>;
+    KEEL_UNROLL
+    for (int t = 0; t < Count; t += kAtOnce) Store(target + t, Load<T, kAtOnce>(source + t));
+    source += Count;
+    target += Count;
+  }
+};
+
 // Adds `terms` of the rows at `a`, fetches as many at `next`, and moves `b` on.
 template <Strip Form, typename AnyTile, typename T, int Rows>
 KEEL_INLINE void AddTerms(AnyTile& tile, const T* (&a)[Rows], const T* next, const T*& b,
-                          int64_t b_stride, int64_t terms, Fetches& fetches) {
+                          int64_t b_stride, int64_t terms, Fetches& fetches, RowCopy<T> copy = {}) {
   // Measured with rows of one cache line only.
   constexpr bool kFetchesPanel = Form != Strip::kAny && kPanelWidth<T> * sizeof(T) == kLineBytes;
   const auto add = [&]<int Count>(Constant<Count>) __attribute__((always_inline)) {
+    if constexpr (Form == Strip::kPackedAndCopying) copy.template Advance<Count>();
     KEEL_UNROLL
     for (int t = 0; t < Count; ++t, b += Form == Strip::kAny ? b_stride : kPanelWidth<T>) {
       if constexpr (kFetchesPanel) Prefetch(b, kTermsInRound * kLineBytes);
@@ -134,8 +152,14 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
     } else {
       const T* b = panel;
       Fetches fetches = Form == Strip::kPackedAndFetching ? Fetches(*p.upcoming, terms) : Fetches();
-      AddTerms<Form>(tile, a, corner + (Min(RowToFetch<Rows, T>(left), last_row) * a_step), b,
-                     b_step, terms, fetches);
+      const int64_t fetched = RowToFetch<Rows, T>(left);
+      RowCopy<T> copy;
+      if constexpr (Form == Strip::kPackedAndCopying) {
+        const int64_t i = fetched % Rows;
+        copy = {corner + (i * a_step), p.copy_of_a.data + ((row + i) * p.copy_of_a.stride)};
+      }
+      AddTerms<Form>(tile, a, corner + (Min(fetched, last_row) * a_step), b, b_step, terms, fetches,
+                     copy);
     }
     tile.Write(RowsFrom(Recomputed(c), c_step), Min(kWidth, left), p.accumulate);
   }
@@ -235,11 +259,37 @@ KEEL_INLINE int64_t PackWithFirstStrip(const AnyProduct<T>& p) {
   return has_strip ? kTileRows : 0;
 }
 
+template <typename T>
+KEEL_INLINE void CopyRows(const PanelProduct<T>& p, int64_t first, int64_t end) {
+  for (int64_t i = first; i < end; ++i) {
+    __builtin_memcpy(p.copy_of_a.data + (i * p.copy_of_a.stride), p.a + (i * p.a_row_stride),
+                     p.k * sizeof(T));
+  }
+}
+
+// Copies all of a, and returns how many rows of the product are finished then. Of a whole strip,
+// each of the last panels takes one row.
+template <typename T>
+KEEL_INLINE int64_t CopyWithStrips(const PanelProduct<T>& p, int64_t row) {
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  CopyRows(p, 0, row);
+  if (p.n % kWidth == 0 && p.n >= kTileRows * kWidth && p.b.row_stride == kWidth) {
+    for (; RowsOfNextTile(p.m - row) == kTileRows; row += kTileRows)
+      MultiplyStrip<Terms::kWhole, kTileRows, kTileVectors, Strip::kPackedAndCopying>(p, row, 0,
+                                                                                      p.n);
+  }
+  CopyRows(p, row, p.m);
+  return row;
+}
+
 template <Terms Kind, typename AnyProduct>
 void MultiplyStrips(const AnyProduct& p) {
   int64_t row = 0;
   if constexpr (Kind == Terms::kWhole) {
     if (p.unpacked.source != nullptr) row = PackWithFirstStrip(p);
+    if constexpr (requires { p.copy_of_a; }) {
+      if (p.copy_of_a.data != nullptr) row = CopyWithStrips(p, row);
+    }
   }
   MultiplyStripsFrom<Kind>(p, row);
 }

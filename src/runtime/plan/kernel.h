@@ -22,7 +22,7 @@ inline constexpr int64_t kAlignment = 64;
 
 // The most scratch memory that a kernel may ask of a thread. More than that belongs in the plan,
 // where the budget sees it.
-inline constexpr int64_t kMaxScratchBytes = int64_t{4} << 20;
+inline constexpr int64_t kMaxScratchBytes = int64_t{5} << 20;
 
 // The other threads.
 class Background {
