@@ -13,6 +13,9 @@
 namespace keel::library::simd::KEEL_ISA {
 
 inline constexpr int kTermsInRound = 8;
+// How many rows of a each of a strip's last tiles fetches. A block has only four wide panels.
+inline constexpr int kRowsAtOnce = kVectorBytes == 64 ? 2 : 1;
+inline constexpr int kFetchingPanels = kTileRows / kRowsAtOnce;
 
 // What a strip can assume, or does besides. Only those of whole tiles, where the time goes, come in
 // all kinds.
@@ -54,9 +57,9 @@ struct RowCopy {
   }
 };
 
-// Adds `terms` of the rows at `a`, fetches as many at `next`, and moves `b` on.
-template <Strip Form, typename AnyTile, typename T, int Rows>
-KEEL_INLINE void AddTerms(AnyTile& tile, const T* (&a)[Rows], const T* next, const T*& b,
+// Adds `terms` of the rows at `a`, fetches as many at each `row_to_fetch(i)`, and moves `b` on.
+template <Strip Form, typename AnyTile, typename T, int Rows, typename Row>
+KEEL_INLINE void AddTerms(AnyTile& tile, const T* (&a)[Rows], Row row_to_fetch, const T*& b,
                           int64_t b_stride, int64_t terms, Fetches& fetches, RowCopy<T> copy = {}) {
   // Measured with rows of one cache line only.
   constexpr bool kFetchesPanel = Form != Strip::kAny && kPanelWidth<T> * sizeof(T) == kLineBytes;
@@ -72,10 +75,14 @@ KEEL_INLINE void AddTerms(AnyTile& tile, const T* (&a)[Rows], const T* next, con
   };
   // Where rows are a multiple of a page apart, a fetch in step with the loads measured slower. So
   // it starts further on, and wraps around.
+  const T* const next = row_to_fetch(0);
+  const uintptr_t gap = reinterpret_cast<uintptr_t>(row_to_fetch(kRowsAtOnce - 1)) -
+                        reinterpret_cast<uintptr_t>(next);
   const T* const end = next + terms;
   const T* fetched = next + (terms / 4);
   for (; terms >= kTermsInRound; terms -= kTermsInRound) {
     __builtin_prefetch(fetched);
+    if constexpr (kRowsAtOnce > 1) Prefetch(fetched, gap);
     fetched = end - fetched > kTermsInRound ? fetched + kTermsInRound : next;
     if constexpr (Form == Strip::kPackedAndFetching) {
       Prefetch(fetches.first, fetches.done);
@@ -118,11 +125,11 @@ KEEL_INLINE void AddAndPackTerms(AnyTile& tile, const T* (&a)[Rows], const T*& s
   for (; terms > 0; --terms) add(Constant<1>());
 }
 
-// Which row a strip fetches while so many columns are left, counted from its first.
+// From which row on a strip fetches while so many columns are left, counted from its first.
 template <int Rows, typename T>
 KEEL_INLINE int64_t RowToFetch(uint64_t columns) {
   const uint64_t later = (columns - 1) / kPanelWidth<T>;
-  return later < kTileRows ? Rows + kTileRows - 1 - later : 0;
+  return later < kFetchingPanels ? Rows + kTileRows - (kRowsAtOnce * (later + 1)) : 0;
 }
 
 // Rows from `row` on, times the panels that hold the columns from `first` to `end`.
@@ -158,8 +165,8 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
         const int64_t i = fetched % Rows;
         copy = {corner + (i * a_step), p.copy_of_a.data + ((row + i) * p.copy_of_a.stride)};
       }
-      AddTerms<Form>(tile, a, corner + (Min(fetched, last_row) * a_step), b, b_step, terms, fetches,
-                     copy);
+      const auto next = [&](int i) { return corner + (Min(fetched + i, last_row) * a_step); };
+      AddTerms<Form>(tile, a, next, b, b_step, terms, fetches, copy);
     }
     tile.Write(RowsFrom(Recomputed(c), c_step), Min(kWidth, left), p.accumulate);
   }
@@ -178,7 +185,7 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
   for (int64_t column = first; column < end; column += kWidth, panel += p.b.panel_stride) {
     const auto target = [&](int i) { return sums[i] + column; };
     Tile<T, Rows, Vectors, Kind> tile(target);
-    const int64_t fetched = Min(RowToFetch<Rows, T>(end - column), last_row);
+    const int64_t fetched = RowToFetch<Rows, T>(end - column);
     const T* b = Form == Strip::kPacking ? p.unpacked.source + column : panel;
     T* copy = Form == Strip::kPacking ? p.unpacked.panels + (panel - p.b.data) : nullptr;
     const T* const* runs = p.a + row;
@@ -191,7 +198,8 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
       if constexpr (Form == Strip::kPacking) {
         AddAndPackTerms(tile, a, b, p.unpacked.row_stride, copy, p.run_length);
       } else {
-        AddTerms<Form>(tile, a, runs[fetched], b, b_step, p.run_length, fetches);
+        const auto next = [&](int i) { return runs[Min(fetched + i, last_row)]; };
+        AddTerms<Form>(tile, a, next, b, b_step, p.run_length, fetches);
       }
     }
     tile.Write(target, Min(kWidth, end - column), p.accumulate);
@@ -268,15 +276,17 @@ KEEL_INLINE void CopyRows(const PanelProduct<T>& p, int64_t first, int64_t end) 
 }
 
 // Copies all of a, and returns how many rows of the product are finished then. Of a whole strip,
-// each of the last panels takes one row.
+// each of the last panels takes one row, if a block has that many.
 template <typename T>
 KEEL_INLINE int64_t CopyWithStrips(const PanelProduct<T>& p, int64_t row) {
   constexpr int64_t kWidth = kPanelWidth<T>;
   CopyRows(p, 0, row);
-  if (p.n % kWidth == 0 && p.n >= kTileRows * kWidth && p.b.row_stride == kWidth) {
-    for (; RowsOfNextTile(p.m - row) == kTileRows; row += kTileRows)
-      MultiplyStrip<Terms::kWhole, kTileRows, kTileVectors, Strip::kPackedAndCopying>(p, row, 0,
-                                                                                      p.n);
+  if constexpr (kRowsAtOnce == 1) {
+    if (p.n % kWidth == 0 && p.n >= kTileRows * kWidth && p.b.row_stride == kWidth) {
+      for (; RowsOfNextTile(p.m - row) == kTileRows; row += kTileRows)
+        MultiplyStrip<Terms::kWhole, kTileRows, kTileVectors, Strip::kPackedAndCopying>(p, row, 0,
+                                                                                        p.n);
+    }
   }
   CopyRows(p, row, p.m);
   return row;
