@@ -375,25 +375,29 @@ TEST(TileGrid, StreamedProductsAreCutBetweenTheLinesOfTheirLargeOperand) {
 }
 
 TEST(TileGrid, LargeProductsOfAnyFormHaveWorkForManyThreads) {
-  for (const ProductWork& work :
-       {ProductWork{.m = 8192, .n = 8, .k = 8192}, ProductWork{.m = 16, .n = 16, .k = 10'000'000},
-        ProductWork{.batch = 4096, .m = 64, .n = 64, .k = 64}}) {
-    EXPECT_GE(CutByShape(work).chunks(), 64) << work.m << " " << work.n << " " << work.k;
-  }
-  for (const ProductWork& work :
-       {ProductWork{.m = 512, .n = 512, .k = 512}, ProductWork{.m = 49, .n = 512, .k = 4608},
-        ProductWork{.m = 16, .n = 16, .k = 10'000'000}}) {
-    EXPECT_GE(CutForCores(work, 64).chunks(), 64) << work.m << " " << work.n << " " << work.k;
-  }
-  EXPECT_EQ(CutForCores({.m = 32, .n = 32, .k = 32}, 64).chunks(), 1);
+  testing::ForEachIsa([] {
+    for (const ProductWork& work :
+         {ProductWork{.m = 8192, .n = 8, .k = 8192}, ProductWork{.m = 16, .n = 16, .k = 10'000'000},
+          ProductWork{.batch = 4096, .m = 64, .n = 64, .k = 64}}) {
+      EXPECT_GE(CutByShape(work).chunks(), 64) << work.m << " " << work.n << " " << work.k;
+    }
+    for (const ProductWork& work :
+         {ProductWork{.m = 512, .n = 512, .k = 512}, ProductWork{.m = 49, .n = 512, .k = 4608},
+          ProductWork{.m = 16, .n = 16, .k = 10'000'000}}) {
+      EXPECT_GE(CutForCores(work, 64).chunks(), 64) << work.m << " " << work.n << " " << work.k;
+    }
+    EXPECT_EQ(CutForCores({.m = 32, .n = 32, .k = 32}, 64).chunks(), 1);
+  });
 }
 
 TEST(TileGrid, ALeftOperandBeyondTheCachesMeetsSeveralBlocksOfColumnsInATile) {
-  for (const int64_t size : {2048, 3072, 4096}) {
-    const TileGrid grid =
-        CutForCores({.element = ir::ElementType::kF64, .m = size, .n = size, .k = size}, 2);
-    EXPECT_GE(grid.columns.step, 2 * BlockColumns<double>(BlockDepth())) << size;
-  }
+  testing::ForEachIsa([] {
+    for (const int64_t size : {2048, 3072, 4096}) {
+      const TileGrid grid =
+          CutForCores({.element = ir::ElementType::kF64, .m = size, .n = size, .k = size}, 2);
+      EXPECT_GE(grid.columns.step, 2 * BlockColumns<double>(BlockDepth())) << size;
+    }
+  });
 }
 
 }  // namespace

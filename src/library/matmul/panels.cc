@@ -18,11 +18,6 @@ void PackComplexPanel(const T* b, int64_t row_stride, int64_t column_stride, int
 
 }  // namespace
 
-int64_t BlockDepth() {
-  const auto bytes = static_cast<int64_t>(simd::ActiveKernels().f32.panel_columns * sizeof(float));
-  return bytes < simd::kMaxPanelBytes ? kMostBlockDepth : kLeastBlockDepth;
-}
-
 template <typename T>
 void PackPanels(const T* b, int64_t row_stride, int64_t column_stride, int64_t rows,
                 int64_t columns, const simd::Panels<RealOf<T>>& panels) {

@@ -26,8 +26,13 @@ using RealOf = std::conditional_t<std::is_integral_v<T>, T, decltype(std::real(T
 template <typename T>
 inline constexpr int64_t kPartsOf = std::is_same_v<T, RealOf<T>> ? 1 : 2;
 
+// Whether a panel's row is several cache lines, as with AVX-512.
+inline bool HasWidePanels() {
+  return simd::ActiveKernels().f32.panel_columns * int64_t{sizeof(float)} == simd::kMaxPanelBytes;
+}
+
 // In reals. Each block of terms loads and stores the sums once, so narrow panels go deeper.
-int64_t BlockDepth();
+inline int64_t BlockDepth() { return HasWidePanels() ? kLeastBlockDepth : kMostBlockDepth; }
 // A left operand may be copied for each block of columns, so then those should be wide.
 inline int64_t BlockDepth(bool copies_left) {
   return copies_left ? kLeastBlockDepth : BlockDepth();

@@ -42,8 +42,10 @@ int64_t Passes(const ProductWork& work, int64_t columns, int64_t terms) {
 }
 
 bool KeepsLeft(const ProductWork& work, int64_t rows, int64_t passes) {
-  return rows <= kMaxTileRows &&
-         (work.copies_left ? passes > 1 : passes >= kLeastPassesToKeep && IsLeftFar(work));
+  if (rows > kMaxTileRows) return false;
+  if (work.copies_left) return passes > 1;
+  // With wide panels the copy measured slower than reading in place.
+  return passes >= kLeastPassesToKeep && IsLeftFar(work) && !HasWidePanels();
 }
 
 double Nanoseconds(const ProductWork& work, const TileGrid& grid) {
@@ -134,8 +136,11 @@ Cut CutTerms(const ProductWork& work) {
     return std::min(kEnoughChunks / tiles, work.k / terms);
   };
   const double each = TileNanoseconds(work, work.m, work.n, work.k) / cost::kRoutineChunk;
-  const int64_t count = std::min(
-      std::max(parts(24, 32, kMostBlockDepth), parts(192, 128, kTermsPerRun)), ToNanoseconds(each));
+  // The smallest tiles that still run well grow with the panels.
+  const int64_t short_parts =
+      HasWidePanels() ? parts(64, 64, kMostBlockDepth) : parts(24, 32, kMostBlockDepth);
+  const int64_t count =
+      std::min(std::max(short_parts, parts(192, 128, kTermsPerRun)), ToNanoseconds(each));
   return {work.k, count < 2 ? work.k : RoundUp(CeilDiv(work.k, count), 16)};
 }
 
