@@ -7,6 +7,8 @@ import pytest
 from jax import lax
 from numpy.testing import assert_array_equal, assert_array_max_ulp
 
+from processes import run_python
+
 SPECIAL = np.float32([0, -0.0, np.inf, -np.inf, np.nan, -np.nan, 1e-45, -1e-39, 3e38, -3e38])
 
 
@@ -33,6 +35,28 @@ def test_a_function_of_a_number_does_not_depend_on_its_neighbours(function, edge
     assert_same_bits(lax.map(function, x), expected)
     rows = jax.jit(lambda x: (y := function(x), y.sum(1)))(x.reshape(-1, 1024))[0]
     assert_same_bits(rows.ravel(), expected)
+
+
+def check_division_by_rows(dtype):
+    rng = np.random.default_rng(0)
+    info = np.finfo(dtype)
+    exponents = np.linspace(info.minexp - info.nmant, info.maxexp - 1, 2000).astype(int)
+    # Significands next to 1 and 2 give the quotients that are hardest to round.
+    steps = np.where(rng.random(4000) < 0.5, rng.integers(0, 8, 4000) * info.eps, rng.random(4000))
+    significands = np.where(rng.random(4000) < 0.5, 1 + steps, 2 - info.eps - steps).astype(dtype)
+    sizes = np.ldexp(significands[:2000], exponents)
+    x = np.concatenate([np.tile(SPECIAL[:2], 64), sizes * rng.choice([-1, 1], 2000), SPECIAL])
+    x = np.concatenate([x, significands]).astype(dtype)
+    divisors = np.concatenate([sizes[::3], -sizes[::50], SPECIAL, significands[-500:]])[:, None]
+    with np.errstate(all="ignore"), jax.enable_x64():
+        assert_same_bits(jax.jit(jnp.divide)(x, divisors), x / divisors)
+        assert_same_bits(jax.jit(lambda x: x / 3)(x), x / 3)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_division_by_one_number_is_rounded_correctly(dtype):
+    code = f"import test_shortcuts as tests; tests.check_division_by_rows({dtype!r})"
+    run_python(code, KEEL_CODE_TIER="optimized")
 
 
 def test_tanh_is_accurate():

@@ -8,7 +8,7 @@ keel_layer(codegen
   SOURCES generator.cc stored_code.cc target.cc tiered_code.cc
           llvm/backend.cc llvm/builder.cc llvm/emit_access.cc llvm/emit_arithmetic.cc
           llvm/emit_expressions.cc llvm/emit_nest.cc llvm/machine_code.cc llvm/math_library.cc
-          llvm/native_loop.cc llvm/object_loader.cc
+          llvm/native_loop.cc llvm/object_loader.cc llvm/shared_divisor.cc
           llvm/symbols.cc
           nest/dependence.cc nest/in_place.cc nest/interleaving.cc nest/loop_nest.cc
           nest/merge_loops.cc nest/narrow_buffers.cc nest/periods.cc nest/rows.cc nest/schedule.cc

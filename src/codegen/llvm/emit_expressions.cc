@@ -22,6 +22,10 @@ constexpr int64_t kFarBytes = 1024;
 constexpr int64_t kBytesAheadInColumn = 128;
 // A test of so many vectors at once is a small part of their work, and likely to be foreseen.
 constexpr int64_t kRegistersInTest = 4;
+// Intel's dividers take twice as long for 512 bits. Narrower vectors are divided sooner than
+// checked.
+constexpr int kSlowlyDividedBits = 512;
+constexpr int64_t kRegistersToShareDivisor = 8;
 
 }  // namespace
 
@@ -72,6 +76,9 @@ void ExpressionEmitter::EmitDepth(int depth) {
     const ir::Node& node = exprs_.node(id);
     if (node.primitive == Primitive::kLoad)
       hoist(static_cast<int>(node.payload), node.inputs[0], 1);
+    if (SharesDivisor(id) && dependence_.depth(node.inputs[1]) == depth)
+      divisors_.insert_or_assign(id,
+                                 SharedDivisor(llvm_, Known(node.inputs[1], 0), node.type, lanes_));
   }
   for (const auto* stores : {&nest_.inner_stores, &nest_.outer_stores}) {
     for (const Store& store : *stores)
@@ -119,6 +126,18 @@ void ExpressionEmitter::EmitVersions(NodeId condition, Nodes stretch) {
   llvm_.Enter(after);
   values_[stretch.back()] = llvm_.Phi(first, first_end);
   LlvmBuilder::AddIncoming(values_[stretch.back()], second, second_end);
+}
+
+bool ExpressionEmitter::SharesDivisor(NodeId id) const {
+  const ir::Node& node = exprs_.node(id);
+  if (node.primitive != Primitive::kDivide || !IsFloat(node.type) || copies_ > 1 ||
+      HostTarget().vector_bits < kSlowlyDividedBits || !dependence_.Varies(id, vector_) ||
+      dependence_.phase(id) != Dependence::Phase::kLoops) {
+    return false;
+  }
+  const int64_t register_lanes = kSlowlyDividedBits / BitWidth(node.type);
+  return dependence_.depth(node.inputs[1]) <= vector_ && lanes_ % register_lanes == 0 &&
+         nest_.loops[vector_].extent >= kRegistersToShareDivisor * register_lanes;
 }
 
 void ExpressionEmitter::EmitEpilogue() {
@@ -196,6 +215,10 @@ Value ExpressionEmitter::Compute(NodeId id, int copy) {
     }
     case Primitive::kRunningSum:
       return RunningSum(node, copy);
+    case Primitive::kDivide:
+      if (const auto shared = divisors_.find(id); shared != divisors_.end())
+        return shared->second.Divide(llvm_, Known(input, copy));
+      break;
     case Primitive::kSelect:
       if (IsShortcut(node))
         return llvm_.Splat(Known(node.inputs[input == holding_ ? 1 : 2], copy), lanes);

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "codegen/llvm/builder.h"
 #include "codegen/llvm/emit_access.h"
+#include "codegen/llvm/shared_divisor.h"
 #include "codegen/nest/dependence.h"
 #include "codegen/nest/interleaving.h"
 #include "codegen/nest/loop_nest.h"
@@ -49,6 +50,7 @@ class ExpressionEmitter {
   void EmitNodes(Nodes nodes, Nodes users);
   bool IsWorthTesting(ir::NodeId condition) const;
   void EmitVersions(ir::NodeId condition, Nodes stretch);
+  bool SharesDivisor(ir::NodeId id) const;
   void EmitRun(const StoreRun& run);
   Value RunningSum(const ir::Node& node, int copy);
   Value Compute(ir::NodeId id, int copy);
@@ -80,7 +82,8 @@ class ExpressionEmitter {
   Value fresh_ = nullptr;
   ir::NodeId holding_ = ir::kNoNode;  // The condition that holds in the version at hand.
   std::vector<BufferAccess> buffers_;
-  std::vector<Value> values_;  // By node, then by copy.
+  std::vector<Value> values_;                                // By node, then by copy.
+  absl::flat_hash_map<ir::NodeId, SharedDivisor> divisors_;  // By division.
   absl::flat_hash_map<int, Value> counters_;
   absl::flat_hash_map<std::pair<int64_t, int>, Value> variables_;
   absl::flat_hash_map<std::tuple<Terms, ir::ElementType, int64_t>, Value> sums_;
