@@ -45,6 +45,9 @@ def programs():
     yield lambda i, x: jnp.zeros((97, 256)).at[i].add(x), rng.integers(0, 97, 999), normal(999, 256)
     yield attention, normal(1, 515, 2, 64)
     yield jnp.fft.rfft, normal(65, 2048)
+    yield lambda x: (x.T, jnp.sort(x[:, :200]), lax.top_k(x, 5)), wide
+    yield jnp.convolve, normal(100_003), normal(31)
+    yield jnp.linalg.inv, normal(3001, 4, 4)
     yield pendulum, normal(3)
     yield recurrent, normal(40, 40), normal(300, 32, 40)
     yield all_reduce, normal(4, 300_001)

@@ -39,6 +39,21 @@ def test_only_independent_scatters_run_side_by_side(dependent, tmp_path):
     assert (steps[second].may_pass >> (second - first - 1) & 1) != dependent
 
 
+@pytest.mark.parametrize(
+    "expression", ["x.T", "jnp.sort(x[:128, :128])", "jax.lax.top_k(x, 4)", "jnp.fft.fft(x + 0j)"]
+)
+def test_a_short_routine_has_chunks_for_many_cores(expression, tmp_path):
+    code = f"""
+        import jax, jax.numpy as jnp, numpy as np
+        jax.block_until_ready(jax.jit(lambda x: {expression})(np.ones((512, 512), np.float32)))
+    """
+    trace = tmp_path / "trace.json"
+    run_python(code, KEEL_NUM_THREADS=1, KEEL_SIMULATED_CORES=64, KEEL_TRACE=trace)
+    routines = ("transpose", "sort", "top_k", "fft")
+    steps = [step for step in TOOL["read_launch"](trace) if step.name.startswith(routines)]
+    assert max(len(step.microseconds) for step in steps) >= 12
+
+
 def test_a_replay_shares_chunks_and_waits_for_what_a_step_may_not_pass():
     step = TOOL["Step"]
     steps = [step("wide", 0, [2, 2, 2]), step("beside", 1, [1]), step("after both", 0, [5])]

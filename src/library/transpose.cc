@@ -108,7 +108,7 @@ Routine Transpose(const ir::Type& input, ir::IntSpan permutation) {
   const int64_t tile_count = matrices * rows.count() * columns.count() * bytes.count();
   const double nanoseconds = (static_cast<double>(input.bytes()) * cost::kTransposeByte) +
                              (cost::kStartOfTile * static_cast<double>(tile_count));
-  const Cut tiles = Cut::IntoChunks(tile_count, nanoseconds / static_cast<double>(tile_count));
+  const Cut tiles = Cut::AmongCores(tile_count, nanoseconds / static_cast<double>(tile_count));
   const auto run = [=](const KernelCall& call, int64_t chunk) {
     const Range range = tiles[chunk];
     for (int64_t tile = range.begin; tile < range.end; ++tile) {

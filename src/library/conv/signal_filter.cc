@@ -68,7 +68,7 @@ Routine Filter(const ConvolutionShape& s) {
   const double pixel_nanoseconds =
       cost::kFilterPixel + (cost::kFilterByte * sizeof(T) * static_cast<double>(all.taps()));
   const Cut pieces = {s.output_size.back(), kFilterPixels};
-  const Cut cut = Cut::IntoChunks(
+  const Cut cut = Cut::AmongCores(
       lines * pieces.count(),
       cost::kStartOfFilter + (pixel_nanoseconds * static_cast<double>(pieces[0].size())));
   return {{MakePhase(

@@ -130,7 +130,7 @@ Pass LinePass(const Lines& lines, int64_t length, bool inverse) {
     const double group_nanoseconds = transformer->group_nanoseconds();
     const int64_t count = lines.elements() / length;
     const Cut cut = {count,
-                     kLanes * Cut::IntoChunks(CeilDiv(count, kLanes), group_nanoseconds).step};
+                     kLanes * Cut::AmongCores(CeilDiv(count, kLanes), group_nanoseconds).step};
     return MakePhase({.chunks = cut.count(),
                       .scratch_bytes = transformer->scratch_bytes(),
                       .nanoseconds = ToNanoseconds(group_nanoseconds *

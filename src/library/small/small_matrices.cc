@@ -82,7 +82,7 @@ Routine ForEachVector(SmallBatch batch, int64_t elements, int64_t steps, Functio
   const int64_t widest = kWidestVectorBytes / ir::ByteWidth(batch.element);
   const double nanoseconds =
       static_cast<double>((4 * elements) + steps + 100) * cost::kMultiplyVector;
-  const Cut vectors = Cut::IntoChunks(CeilDiv(batch.count, widest), 2 * nanoseconds);
+  const Cut vectors = Cut::AmongCores(CeilDiv(batch.count, widest), 2 * nanoseconds);
   const Cut matrices = {batch.count, vectors.step * widest};
   const auto run_chunk = [=]<typename T>(T /*tag*/, const KernelCall& call, Range range) {
     for (int64_t first = range.begin; first < range.end; first += Lanes<T>::size()) {

@@ -81,7 +81,7 @@ class MergeKernel final : public runtime::Kernel {
     while ((from << levels) < std::min(to, shape.length)) ++levels;
     const double run_nanoseconds =
         cost::kCallComparator * static_cast<double>(levels * std::min(to, shape.length));
-    const Cut chunks = Cut::IntoChunks(shape.rows * runs.count(), run_nanoseconds);
+    const Cut chunks = Cut::AmongCores(shape.rows * runs.count(), run_nanoseconds);
     const Traits traits = {
         .chunks = chunks.count(),
         .scratch_bytes = shape.less->traits().scratch_bytes,

@@ -23,7 +23,7 @@ int64_t Estimate(const KeySortShape& shape, double element_nanoseconds) {
 
 Phase SortShortRows(const KeySortShape& shape) {
   const Cut cut =
-      Cut::IntoChunks(shape.rows, 20 + (cost::kSortKey * static_cast<double>(shape.length)));
+      Cut::AmongCores(shape.rows, 20 + (cost::kSortKey * static_cast<double>(shape.length)));
   return MakePhase({.chunks = cut.count(),
                     .scratch_bytes = SortScratchBytes(shape.length),
                     .nanoseconds = Estimate(shape, cost::kSortKey)},

@@ -102,7 +102,7 @@ Phase SelectEach(int64_t items, int64_t length, int64_t k, Function select) {
   const double nanoseconds = cost::kStartOfTopK +
                              (cost::kScanByte * static_cast<double>(length * sizeof(T))) +
                              (cost::kKeepBest * static_cast<double>(k));
-  const Cut cut = Cut::IntoChunks(items, nanoseconds);
+  const Cut cut = Cut::AmongCores(items, nanoseconds);
   return MakePhase({.chunks = cut.count(),
                     .scratch_bytes = Selection<T>::ScratchBytes(k),
                     .nanoseconds = ToNanoseconds(nanoseconds * static_cast<double>(items))},
