@@ -169,6 +169,10 @@ TEST_P(Reader, TurnsJaxsSpecialCallsIntoOps) {
 }
 
 TEST_P(Reader, RefusesWhatIsPastALimitUnderAMemoryCap) {
+#ifndef KEEL_EMULATED
+  // A new process. A mere fork could use, beyond the cap, the heap that earlier tests have freed.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+#endif
   const std::vector<std::pair<std::string, std::string>> errors = {
       {"calls_too_deep", "512 levels of calls"},
       {"calls_double", "2097152 ops once its calls are inlined"},
