@@ -7,7 +7,7 @@ import pytest
 from jax import lax
 from numpy.testing import assert_array_equal, assert_array_max_ulp
 
-from processes import run_python
+from processes import in_new_process
 
 SPECIAL = np.float32([0, -0.0, np.inf, -np.inf, np.nan, -np.nan, 1e-45, -1e-39, 3e38, -3e38])
 
@@ -53,10 +53,10 @@ def check_division_by_rows(dtype):
         assert_same_bits(jax.jit(lambda x: x / 3)(x), x / 3)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_division_by_one_number_is_rounded_correctly(dtype):
-    code = f"import test_shortcuts as tests; tests.check_division_by_rows({dtype!r})"
-    run_python(code, KEEL_CODE_TIER="optimized")
+@in_new_process(KEEL_CODE_TIER="optimized")
+def test_division_by_one_number_is_rounded_correctly():
+    check_division_by_rows(np.float32)
+    check_division_by_rows(np.float64)
 
 
 def test_tanh_is_accurate():

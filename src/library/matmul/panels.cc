@@ -1,5 +1,7 @@
 #include "library/matmul/panels.h"
 
+#include "library/matmul/matmul.h"
+
 namespace keel::library {
 namespace {
 
@@ -17,6 +19,8 @@ void PackComplexPanel(const T* b, int64_t row_stride, int64_t column_stride, int
 }
 
 }  // namespace
+
+bool HasWidePanels() { return PanelColumns(ir::ElementType::kU8) == simd::kMaxPanelBytes; }
 
 template <typename T>
 void PackPanels(const T* b, int64_t row_stride, int64_t column_stride, int64_t rows,

@@ -27,9 +27,7 @@ template <typename T>
 inline constexpr int64_t kPartsOf = std::is_same_v<T, RealOf<T>> ? 1 : 2;
 
 // Whether a panel's row is several cache lines, as with AVX-512.
-inline bool HasWidePanels() {
-  return simd::ActiveKernels().f32.panel_columns * int64_t{sizeof(float)} == simd::kMaxPanelBytes;
-}
+bool HasWidePanels();
 
 // In reals. Each block of terms loads and stores the sums once, so narrow panels go deeper.
 inline int64_t BlockDepth() { return HasWidePanels() ? kLeastBlockDepth : kMostBlockDepth; }

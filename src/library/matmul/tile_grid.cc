@@ -9,6 +9,7 @@
 
 #include "base/cost_model.h"
 #include "library/matmul/long_sum.h"
+#include "library/matmul/matmul.h"
 #include "library/matmul/panels.h"
 #include "library/simd/kernels.h"
 
@@ -221,7 +222,7 @@ TileGrid CutByShape(const ProductWork& work) {
 
 TileGrid CutForCores(const ProductWork& work, int cores) {
   const int64_t bytes = ir::ByteWidth(work.element);
-  const int64_t panel = simd::ActiveKernels().f32.panel_columns * int64_t{sizeof(float)} / bytes;
+  const int64_t panel = PanelColumns(work.element);
   TileGrid best = {.terms = CutTerms(work), .outputs = work.batch * work.m * work.n};
   TileGrid grid = best;
   double soonest = std::numeric_limits<double>::infinity();

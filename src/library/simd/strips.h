@@ -73,11 +73,11 @@ KEEL_INLINE void AddTerms(AnyTile& tile, const T* (&a)[Rows], Row row_to_fetch, 
     KEEL_UNROLL
     for (int i = 0; i < Rows; ++i) a[i] = Recomputed(a[i] + Count);
   };
-  // Where rows are a multiple of a page apart, a fetch in step with the loads measured slower. So
-  // it starts further on, and wraps around.
   const T* const next = row_to_fetch(0);
   const uintptr_t gap = reinterpret_cast<uintptr_t>(row_to_fetch(kRowsAtOnce - 1)) -
                         reinterpret_cast<uintptr_t>(next);
+  // Where rows are a multiple of a page apart, a fetch in step with the loads measured slower. So
+  // it starts further on, and wraps around.
   const T* const end = next + terms;
   const T* fetched = next + (terms / 4);
   for (; terms >= kTermsInRound; terms -= kTermsInRound) {
