@@ -77,6 +77,8 @@ Item* RadixSort(Item* items, Item* spare, int64_t count, uint32_t varying) {
       const uint32_t place = places[digit][(item >> shift) & kMask]++;
       // Or g++ would store the count last, and the next item would wait for it.
       std::atomic_signal_fence(std::memory_order_seq_cst);
+      // Stores wait for their cache lines one after the other, and prefetches side by side.
+      __builtin_prefetch(spare + place, 1);
       spare[place] = item;
     }
     std::swap(items, spare);
