@@ -51,6 +51,7 @@ inline constexpr int64_t kWorthBackingBytes = 16 << 20;
 inline constexpr double kMultiplyVector = 0.3;  // Of 64 bytes.
 inline constexpr double kReadTileByte = 0.012;
 inline constexpr double kPackTileByte = 0.025;
+inline constexpr double kPackFarByte = 0.11;  // From beyond the caches.
 inline constexpr double kSumTileByte = 0.08;
 inline constexpr double kStartOfRun = 1.5;
 inline constexpr double kStartOfFarRun = 15;  // Beyond the caches.

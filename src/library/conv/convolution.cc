@@ -23,7 +23,7 @@ constexpr int64_t kGradientPixels = 128;
 
 template <typename Real>
 struct Scratch {
-  Real panel[kBlockScratchBytes / sizeof(Real)];
+  Real panel[(kBlockBytes + kBlockGapBytes) / sizeof(Real)];
   const Real* inputs[kBlockTaps * kBlockPixels];
   Real* outputs[kBlockPixels];
 
@@ -134,7 +134,8 @@ class GroupTile {
 
  private:
   TermBlock NextBlock(Range terms) const {
-    return TermBlock::First(terms, s_.input_channels, kBlockTaps, BlockDepth() / kParts);
+    return TermBlock::First(terms, s_.input_channels, kBlockTaps,
+                            BlockDepth(class_.pixels(), false) / kParts);
   }
 
   void LocateInputs(Range pixels, const TermBlock& block) {
@@ -172,11 +173,11 @@ class GroupTile {
     return {ToRead(panels)};
   }
 
-  simd::Upcoming SourceOf(const TermBlock& block, Range columns) const {
+  simd::Upcoming SourceOf(const TermBlock& block, Range columns, Range pixels) const {
     const T* first = KernelAt(block.taps.begin, block, columns);
     constexpr int64_t kBytes = sizeof(T);
     return {reinterpret_cast<const char*>(first), stride_ * kBytes, block.size(),
-            columns.size() * kBytes};
+            columns.size() * kBytes, FetchedInRound(pixels.size())};
   }
 
   void ConvolveBlock(Range pixels, const TermBlock& block, bool accumulate,
@@ -186,9 +187,9 @@ class GroupTile {
     for (int64_t i = 0; i < columns.count() && !IsCancelled(call_); ++i) {
       simd::Upcoming upcoming;
       if (i + 1 < columns.count()) {
-        upcoming = SourceOf(block, columns[i + 1]);
+        upcoming = SourceOf(block, columns[i + 1], pixels);
       } else if (next) {
-        upcoming = SourceOf(*next, columns[0]);
+        upcoming = SourceOf(*next, columns[0], pixels);
       }
       const RightBlock<Real> right = BlockOfKernel(block, columns[i]);
       simd::ActiveFloatKernels<Real>().multiply_indirect(

@@ -27,7 +27,7 @@ struct Scratch {
   static constexpr int64_t kStride = StrideOfCopy(kMostBlockDepth, sizeof(Word));
   static constexpr int64_t kStagedLines = simd::kMaxPanelBytes / sizeof(Word);
 
-  Word right[kBlockScratchBytes / sizeof(Word)];
+  Word right[(kTallBlockBytes + kBlockGapBytes) / sizeof(Word)];
   Word left[kMostGroupRows * kStride];
   Word staged[kStagedLines * kStride];  // Widened, and about to be transposed.
 };
@@ -49,10 +49,10 @@ class Blocks {
         copies_left_(product.a.narrow || product.a.column_stride != 1) {}
 
   void Run() {
-    const int64_t depth = BlockDepth(copies_left_) / kParts;
+    const int64_t depth = p_.depth / kParts;
     Cut terms = Cut::Evenly(p_.k, has_pairs_ ? 2 * depth : depth);
     terms.step = RoundUp(terms.step, 16);
-    const int64_t widest = BlockColumns<T>(Words(terms.step));
+    const int64_t widest = BlockColumns<T>(Words(terms.step), BlockBytes(p_.m));
     const Cut columns = {p_.n, RoundUp(Cut::Evenly(p_.n, widest).step, panel_columns_)};
     const Range beyond = Range{0, p_.n + p_.further_columns}.From(p_.n, columns.step);
     for (int64_t i = 0; i < terms.count(); ++i) {
@@ -101,13 +101,14 @@ class Blocks {
 
   simd::Upcoming SourceOf(Range terms, Range columns) const {
     const Operand& b = p_.b;
-    if (columns.size() == 0 || b.panel_stride != 0 || p_.k * columns.size() < kLeastFetched)
-      return {};
+    if (b.panel_stride != 0 || p_.k * columns.size() < kLeastFetched || IsTall(p_.m)) return {};
     const int64_t bytes = BytesOf(b);
     const char* first = AddressOf(b, terms.begin, columns.begin);
+    // Narrow numbers last longer.
+    const int64_t piece = FetchedInRound(p_.m * sizeof(T) / bytes);
     if (b.column_stride == 1)
-      return {first, b.row_stride * bytes, terms.size(), columns.size() * bytes};
-    return {first, b.column_stride * bytes, columns.size(), terms.size() * bytes};
+      return {first, b.row_stride * bytes, terms.size(), columns.size() * bytes, piece};
+    return {first, b.column_stride * bytes, columns.size(), terms.size() * bytes, piece};
   }
 
   RightBlock<Word> Right(Range terms, Range columns) {
@@ -128,7 +129,8 @@ class Blocks {
         BlockAt(scratch_.right, Words(terms.size()), columns.size() * kParts);
     if (!b.narrow) {
       if constexpr (kParts == 1) {
-        if (b.column_stride == 1)
+        // A large block from memory comes sooner row by row than panel by panel.
+        if (b.column_stride == 1 && !IsTall(p_.m))
           return RightBlock<Word>::ToPack(At(b, terms.begin, columns.begin), b.row_stride, block);
       }
       PackPanels(At(b, terms.begin, columns.begin), b.row_stride, b.column_stride, terms.size(),
@@ -162,7 +164,7 @@ class Blocks {
   using Rows = simd::Rows<const Word>;
 
   simd::Rows<Word> KeptFrom(int64_t row) const {
-    const int64_t stride = StrideOfCopy(BlockDepth(copies_left_), sizeof(Word));
+    const int64_t stride = StrideOfCopy(p_.depth, sizeof(Word));
     return {static_cast<Word*>(p_.kept_left) + (row * stride), stride};
   }
 

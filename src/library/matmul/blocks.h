@@ -1,5 +1,5 @@
 // One tile of a matrix product on one thread, in cache-sized blocks. It allocates nothing, and the
-// order of a sum depends only on its terms, not on the tile that it is in.
+// order of a sum depends only on its terms and the depth, not on the tile that it is in.
 #pragma once
 
 #include <atomic>
@@ -12,7 +12,7 @@
 
 namespace keel::library {
 
-inline constexpr int64_t kProductScratchBytes = 704 * kKiB;
+inline constexpr int64_t kProductScratchBytes = 960 * kKiB;
 
 // Strides are in elements, and one of the first two is 1.
 struct Operand {
@@ -42,8 +42,9 @@ struct TileProduct {
   int64_t c_row_stride;
   bool accumulate;
   WantedBlocks wanted;
-  int64_t further_columns = 0;  // Of b. The first of them are probably this thread's next.
-  void* kept_left = nullptr;    // Null, or scratch of `KeptLeftBytes`.
+  int64_t further_columns = 0;       // Of b. The first of them are probably this thread's next.
+  void* kept_left = nullptr;         // Null, or scratch of `KeptLeftBytes`.
+  int64_t depth = kLeastBlockDepth;  // The `BlockDepth` of the whole product.
 };
 
 // For uint32_t, float, double and the complex types.

@@ -30,7 +30,8 @@ void ExpectSameWithKeptLeft(TileProduct<T> product) {
   testing::ForEachIsa([&] {
     constexpr int64_t kReal = sizeof(RealOf<T>);
     const bool copies_left = product.a.narrow || product.a.column_stride != 1;
-    std::vector<Line> kept = junk(product.m * StrideOfCopy(BlockDepth(copies_left), kReal) * kReal);
+    product.depth = BlockDepth(product.m, copies_left);
+    std::vector<Line> kept = junk(product.m * StrideOfCopy(product.depth, kReal) * kReal);
     std::vector<Line> scratch = junk(kProductScratchBytes);
     const std::atomic<bool> cancelled = false;
     const auto sums = [&](void* kept_left) {
@@ -106,7 +107,8 @@ TEST(KeptLeft, IsForTilesThatGoThroughItOftenAndFitsTheScratch) {
     return KeptLeftBytes(work, CutForCores(work, 2));
   };
   EXPECT_EQ(bytes({.m = 512, .n = 512, .k = 512}), 0);
-  EXPECT_GT(bytes({.m = 2048, .n = 2048, .k = 2048, .copies_left = true}), 0);
+  const TileGrid wide = {.rows = {2048, 512}, .columns = {2048, 1024}, .terms = {2048, 2048}};
+  EXPECT_GT(KeptLeftBytes({.m = 2048, .n = 2048, .k = 2048, .copies_left = true}, wide), 0);
   for (const int64_t size : {2048, 5000, 20'000}) {
     const MatmulShape s = {ir::ElementType::kF64, {},           size, size, size,
                            {{}, size, 1},         {{}, size, 1}};

@@ -44,11 +44,12 @@ template <typename T>
 class Tiles {
  public:
   Tiles(const MatmulShape& shape, const TileGrid& grid, const std::optional<Streaming>& streaming,
-        int64_t kept_left_bytes)
+        int64_t kept_left_bytes, int64_t depth)
       : s_(shape),
         grid_(grid),
         streaming_(streaming),
         kept_left_bytes_(kept_left_bytes),
+        depth_(depth),
         is_in_place_(IsThick(shape.m, shape.n) && IsSmallAndPlain(shape)),
         terms_per_call_(streaming ? TermsAtATime(*streaming) : kTermsPerRun),
         left_{nullptr, s_.lhs.row_stride, s_.lhs.column_stride, AsNarrow(s_.narrow_lhs)},
@@ -116,7 +117,7 @@ class Tiles {
       Multiply({rows, tile.columns.size(), tile.terms.From(term, terms_per_call_).size(),
                 Left(call, batch.begin, tile, term), Right(call, batch.begin, tile, term), corner,
                 s_.n, term > tile.terms.begin, Wanted(call, batch.begin, tile),
-                s_.n - tile.columns.end, kept_left_bytes_ > 0 ? kept_left : nullptr},
+                s_.n - tile.columns.end, kept_left_bytes_ > 0 ? kept_left : nullptr, depth_},
                batch.size(), call);
     }
     if constexpr (!std::is_integral_v<T>) sums.Finish();
@@ -161,6 +162,7 @@ class Tiles {
   TileGrid grid_;
   std::optional<Streaming> streaming_;
   int64_t kept_left_bytes_;
+  int64_t depth_;
   bool is_in_place_;
   int64_t terms_per_call_;
   Operand left_;
@@ -185,7 +187,7 @@ Routine InTiles(const MatmulShape& s, int cores) {
                            .scratch_bytes = kProductScratchBytes + kept_left_bytes +
                                             LongSumBytes(grid.terms.step, tile_bytes),
                            .nanoseconds = grid.nanoseconds},
-                          Tiles<T>(s, grid, streaming, kept_left_bytes));
+                          Tiles<T>(s, grid, streaming, kept_left_bytes, work.depth()));
   Routine routine = WithSumOfParts(std::move(tiles), grid, s.element, s.wanted ? 3 : 2);
   routine.tiles = grid.AsOutputTiles();
   return routine;

@@ -60,7 +60,7 @@ int64_t Offset(const MatrixLayout& layout, int64_t outer, int64_t inner, int64_t
 }
 
 template <typename T>
-void ExpectRightProduct(Random& random, const MatmulShape& s) {
+void ExpectRightProduct(Random& random, const MatmulShape& s, int cores = PlannedCores()) {
   std::vector<T> lhs =
       random.Numbers<T>(Offset(s.lhs, s.batch[0] - 1, s.batch[1] - 1, s.m - 1, s.k - 1) + 1);
   std::vector<T> rhs =
@@ -77,7 +77,7 @@ void ExpectRightProduct(Random& random, const MatmulShape& s) {
   }
   testing::ForEachIsa([&] {
     std::vector<T> out(expected.size(), T{99});
-    ASSERT_TRUE(testing::RunRoutine(Matmul(s), {Bytes(lhs), Bytes(rhs), Bytes(out)}).ok());
+    ASSERT_TRUE(testing::RunRoutine(Matmul(s, cores), {Bytes(lhs), Bytes(rhs), Bytes(out)}).ok());
     EXPECT_TRUE(out == expected);
   });
 }
@@ -133,6 +133,21 @@ TEST(Matmul, BlocksThatArePackedByTheirFirstRows) {
       s.element = ElementType::kF64;
       ExpectRightProduct<double>(random, s);
     }
+  }
+}
+
+TEST(Matmul, TallTilesAndEveryPaceOfFetching) {
+  Random random;
+  for (const auto [m, n, k] : {std::array<int64_t, 3>{389, 270, 519},
+                               {50, 330, 300},
+                               {100, 330, 261},
+                               {200, 260, 300},
+                               {54, 128, 7},
+                               {54, 128, 71}}) {
+    MatmulShape s = {ElementType::kF32, {1, 1}, m, n, k, {{0, 0}, k, 1}, {{0, 0}, n, 1}};
+    ExpectRightProduct<float>(random, s, 1);
+    s.element = ElementType::kF64;
+    ExpectRightProduct<double>(random, s, 1);
   }
 }
 
@@ -328,6 +343,7 @@ TEST(Matmul, TheNumberOfCoresChangesTheChunksButNoBit) {
                                      Attention(false, 4, 4, 1000, 67)};
   for (const auto& [m, n, k] : {std::array<int64_t, 3>{400, 300, 500},
                                 {131, 530, 700},
+                                {400, 130, 700},
                                 {40, 50, 9000},
                                 {1, 1203, 700},
                                 {5, 1203, 700},
@@ -395,7 +411,7 @@ TEST(TileGrid, ALeftOperandBeyondTheCachesMeetsSeveralBlocksOfColumnsInATile) {
     for (const int64_t size : {2048, 3072, 4096}) {
       const TileGrid grid =
           CutForCores({.element = ir::ElementType::kF64, .m = size, .n = size, .k = size}, 2);
-      EXPECT_GE(grid.columns.step, 2 * BlockColumns<double>(BlockDepth())) << size;
+      EXPECT_GE(grid.columns.step, 2 * BlockColumns<double>(BlockDepth(size, false))) << size;
     }
   });
 }

@@ -16,10 +16,11 @@ namespace keel::library {
 
 // A block stays in the second-level cache while all rows of the left operand go by.
 inline constexpr int64_t kBlockBytes = 256 * kKiB;
+inline constexpr int64_t kTallBlockBytes = 2 * kBlockBytes;
 inline constexpr int64_t kLeastBlockDepth = 256;
 inline constexpr int64_t kMostBlockDepth = 512;
-// With the gaps between its panels.
-inline constexpr int64_t kBlockScratchBytes = kBlockBytes + (16 * kKiB);
+// The gaps between a block's panels.
+inline constexpr int64_t kBlockGapBytes = 16 * kKiB;
 
 template <typename T>
 using RealOf = std::conditional_t<std::is_integral_v<T>, T, decltype(std::real(T{}))>;
@@ -29,11 +30,23 @@ inline constexpr int64_t kPartsOf = std::is_same_v<T, RealOf<T>> ? 1 : 2;
 // Whether a panel's row is several cache lines, as with AVX-512.
 bool HasWidePanels();
 
-// In reals. Each block of terms loads and stores the sums once, so narrow panels go deeper.
-inline int64_t BlockDepth() { return HasWidePanels() ? kLeastBlockDepth : kMostBlockDepth; }
-// A left operand may be copied for each block of columns, so then those should be wide.
-inline int64_t BlockDepth(bool copies_left) {
-  return copies_left ? kLeastBlockDepth : BlockDepth();
+// Processors with wide panels have room for two blocks: one in use, and the next being fetched. So
+// many rows gain more from one block of twice the size, as it halves the passes over them.
+inline bool IsTall(int64_t rows) { return rows >= 384 && HasWidePanels(); }
+inline int64_t BlockBytes(int64_t rows) { return IsTall(rows) ? kTallBlockBytes : kBlockBytes; }
+
+// How much of the next block a round fetches, so that all is there after so many rows. Sooner
+// measured slower.
+inline int64_t FetchedInRound(int64_t rows) {
+  if (!HasWidePanels() || rows >= 192) return runtime::kAlignment;
+  return (rows >= 96 ? 2 : 4) * runtime::kAlignment;
+}
+
+// In reals, for a product with so many rows in all. Each block of terms loads and stores the sums
+// once, so blocks are deep. But a left operand may be copied for each block of columns, and then
+// those should be wide. So they should with wide panels and few rows, which wait for the first.
+inline int64_t BlockDepth(int64_t rows, bool copies_left) {
+  return copies_left || (HasWidePanels() && !IsTall(rows)) ? kLeastBlockDepth : kMostBlockDepth;
 }
 
 // Of copied rows, in reals. Not a power of two, whose lines would share the sets of the cache.
@@ -60,9 +73,9 @@ simd::Panels<Real> BlockAt(Real* scratch, int64_t depth, int64_t columns) {
 
 // How many columns of T fill a block that is so many reals deep, in whole panels.
 template <typename T>
-int64_t BlockColumns(int64_t depth) {
+int64_t BlockColumns(int64_t depth, int64_t block_bytes = kBlockBytes) {
   const int64_t width = simd::ActiveFloatKernels<RealOf<T>>().panel_columns;
-  const int64_t reals = kBlockBytes / std::max(depth, kLeastBlockDepth / 2) / sizeof(RealOf<T>);
+  const int64_t reals = block_bytes / std::max(depth, kLeastBlockDepth / 2) / sizeof(RealOf<T>);
   return reals / width * width / kPartsOf<T>;
 }
 

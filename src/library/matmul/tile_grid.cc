@@ -10,7 +10,6 @@
 #include "base/cost_model.h"
 #include "library/matmul/long_sum.h"
 #include "library/matmul/matmul.h"
-#include "library/matmul/panels.h"
 #include "library/simd/kernels.h"
 
 namespace keel::library {
@@ -37,9 +36,9 @@ bool IsLeftFar(const ProductWork& work) {
 }
 
 // How often a tile that runs in blocks goes through its part of the left operand.
-int64_t Passes(const ProductWork& work, int64_t columns, int64_t terms) {
-  const int64_t depth = std::clamp(terms, kLeastBlockDepth / 2, BlockDepth(work.copies_left));
-  return CeilDiv(columns * ir::ByteWidth(work.element) * depth, kBlockBytes);
+int64_t Passes(const ProductWork& work, int64_t rows, int64_t columns, int64_t terms) {
+  const int64_t depth = std::clamp(terms, kLeastBlockDepth / 2, work.depth());
+  return CeilDiv(columns * ir::ByteWidth(work.element) * depth, BlockBytes(rows));
 }
 
 bool KeepsLeft(const ProductWork& work, int64_t rows, int64_t passes) {
@@ -101,17 +100,20 @@ double TileNanoseconds(const ProductWork& work, int64_t rows, int64_t columns, i
   const double row_bytes = static_cast<double>(columns) * bytes;
   const double multiply = m * k * std::max(row_bytes / 64, 1.0) *
                           (ir::IsComplex(work.element) ? 2 : 1) * cost::kMultiplyVector;
-  const int64_t passes = Passes(work, columns, terms);
+  const int64_t passes = Passes(work, rows, columns, terms);
   const int64_t copies = !work.copies_left ? 0 : (KeepsLeft(work, rows, passes) ? 1 : passes);
-  // The rows of a tall tile have left the caches again by the next pass.
-  const int64_t far_passes = IsLeftFar(work) ? (rows > kMaxTileRows ? passes : 1) : 0;
+  // So many rows have left the caches again by the next pass. Only wide panels hide their return.
+  const int64_t far_passes =
+      IsLeftFar(work) && !IsTall(rows) ? (rows > kMaxTileRows ? passes : 1) : 0;
   const double left = m * k * bytes *
                       ((static_cast<double>(copies) * cost::kTransposeByte) +
                        (static_cast<double>(passes - copies + far_passes) * cost::kStreamByte));
   const bool is_far = IsRightFar(work);
+  // Narrow panels take twice as long to multiply, so there a copy counts for less.
+  const double far_byte = HasWidePanels() ? cost::kPackFarByte : cost::kCopyByte;
   const double right = work.is_packed
                            ? k * row_bytes * cost::kReadTileByte
-                           : k * ((row_bytes * (is_far ? cost::kCopyByte : cost::kPackTileByte)) +
+                           : k * ((row_bytes * (is_far ? far_byte : cost::kPackTileByte)) +
                                   (is_far && columns < work.n ? cost::kStartOfFarRun : 0));
   // An epilogue finds a small tile in the cache.
   const bool is_large = m * row_bytes > cost::kCacheBytes / 3.0;
@@ -260,9 +262,11 @@ TileGrid CutForCores(const ProductWork& work, int cores) {
 }
 
 int64_t KeptLeftBytes(const ProductWork& work, const TileGrid& grid) {
-  if (!KeepsLeft(work, grid.rows.step, Passes(work, grid.columns.step, grid.terms.step))) return 0;
+  if (!KeepsLeft(work, grid.rows.step,
+                 Passes(work, grid.rows.step, grid.columns.step, grid.terms.step)))
+    return 0;
   const int64_t real = ir::ByteWidth(ir::PartType(work.element));
-  return grid.rows.step * StrideOfCopy(BlockDepth(work.copies_left), real) * real;
+  return grid.rows.step * StrideOfCopy(work.depth(), real) * real;
 }
 
 Routine WithSumOfParts(Phase tiles, const TileGrid& grid, ir::ElementType element, int output) {

@@ -7,6 +7,7 @@
 
 #include "base/status.h"
 #include "ir/type.h"
+#include "library/matmul/panels.h"
 #include "library/phase.h"
 #include "library/routine.h"
 
@@ -24,6 +25,8 @@ struct ProductWork {
   // Whether each tile copies its part of the left operand before use, as it does with the right.
   bool copies_left = false;
   bool is_packed = false;  // Then it does not copy the right one.
+
+  int64_t depth() const { return BlockDepth(m, copies_left); }
 };
 
 struct Tile {

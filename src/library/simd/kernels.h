@@ -55,12 +55,13 @@ struct Panels {
 };
 
 // Rows of bytes that will be read after a product, which fetches them while it multiplies: each
-// tile takes one cache line from each of as many rows as it has rounds.
+// tile takes a piece from each of as many rows as it has rounds.
 struct Upcoming {
   const char* data = nullptr;
   int64_t stride = 0;
   int64_t rows = 0;
   int64_t row_bytes = 0;
+  int64_t piece_bytes = 0;    // One cache line, or with wide panels up to four.
   int64_t fetched_bytes = 0;  // Of the first rows.
 };
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "library/simd/fetches.h"
 #include "library/simd/kernels.h"
 #include "library/simd/packing.h"
 #include "library/simd/tiles.h"
@@ -12,33 +13,16 @@
 
 namespace keel::library::simd::KEEL_ISA {
 
-inline constexpr int kTermsInRound = 8;
-// How many rows of a each of a strip's last tiles fetches. A block has only four wide panels.
-inline constexpr int kRowsAtOnce = kVectorBytes == 64 ? 2 : 1;
+// How many rows of a each of a strip's last tiles fetches. A block has only a few wide panels.
+inline constexpr int kRowsAtOnce = kIsWide ? 2 : 1;
 inline constexpr int kFetchingPanels = kTileRows / kRowsAtOnce;
 
 // What a strip can assume, or does besides. Only those of whole tiles, where the time goes, come in
 // all kinds.
 enum class Strip : uint8_t { kAny, kPacked, kPackedAndFetching, kPackedAndCopying, kPacking };
 
-// What one tile fetches of the upcoming rows.
-struct Fetches {
-  KEEL_INLINE Fetches(Upcoming& upcoming, int64_t terms) : first(&upcoming) {
-    if (upcoming.rows <= 0) return;
-    first = upcoming.data + upcoming.fetched_bytes;
-    stride = upcoming.stride;
-    upcoming.fetched_bytes += kLineBytes;
-    if (upcoming.fetched_bytes < upcoming.row_bytes) return;
-    upcoming.fetched_bytes = 0;
-    upcoming.rows -= terms / kTermsInRound;
-    if (upcoming.rows > 0) upcoming.data += terms / kTermsInRound * stride;
-  }
-  Fetches() = default;
-
-  const void* first = nullptr;
-  uintptr_t stride = 0;
-  uintptr_t done = 0;
-};
+template <Strip Form>
+inline constexpr bool kHasWideRounds = kIsWide && Form != Strip::kAny && Form != Strip::kPacking;
 
 // The row of a that one tile copies.
 template <typename T>
@@ -60,7 +44,8 @@ struct RowCopy {
 // Adds `terms` of the rows at `a`, fetches as many at each `row_to_fetch(i)`, and moves `b` on.
 template <Strip Form, typename AnyTile, typename T, int Rows, typename Row>
 KEEL_INLINE void AddTerms(AnyTile& tile, const T* (&a)[Rows], Row row_to_fetch, const T*& b,
-                          int64_t b_stride, int64_t terms, Fetches& fetches, RowCopy<T> copy = {}) {
+                          int64_t b_stride, int64_t terms, UpcomingFetches& fetches,
+                          RowCopy<T> copy = {}) {
   // Measured with rows of one cache line only.
   constexpr bool kFetchesPanel = Form != Strip::kAny && kPanelWidth<T> * sizeof(T) == kLineBytes;
   const auto add = [&]<int Count>(Constant<Count>) __attribute__((always_inline)) {
@@ -84,22 +69,48 @@ KEEL_INLINE void AddTerms(AnyTile& tile, const T* (&a)[Rows], Row row_to_fetch, 
     __builtin_prefetch(fetched);
     if constexpr (kRowsAtOnce > 1) Prefetch(fetched, gap);
     fetched = end - fetched > kTermsInRound ? fetched + kTermsInRound : next;
-    if constexpr (Form == Strip::kPackedAndFetching) {
-      Prefetch(fetches.first, fetches.done);
-      fetches.done += fetches.stride;
-    }
+    if constexpr (Form == Strip::kPackedAndFetching) fetches.Advance(0);
     add(Constant<kTermsInRound>());
   }
 #pragma GCC unroll 1
   for (; terms > 0; --terms) add(Constant<1>());
 }
 
+// As AddTerms, for packed wide panels. Their multiplications fill both ports that can take them,
+// so that other instructions cost time: all rows share one index.
+template <Strip Form, typename AnyTile, typename T, int Rows, typename Row, typename Sums>
+KEEL_INLINE void AddWideTerms(AnyTile& tile, const T* (&a)[Rows], Row row_to_fetch, const T*& b,
+                              int64_t terms, UpcomingFetches& fetches, Sums& sums) {
+  const T* const next[] = {row_to_fetch(0), row_to_fetch(1)};
+  int64_t at = 0;
+  const auto add_round = [&]() __attribute__((always_inline)) {
+    __builtin_prefetch(next[0] + at);
+    __builtin_prefetch(next[1] + at);
+    KEEL_UNROLL
+    for (int t = 0; t < kTermsInRound; ++t, b += kPanelWidth<T>) {
+      if constexpr (Form == Strip::kPackedAndFetching) fetches.Advance(t);
+      tile.Add([&](int i) { return a[i][at + t]; }, b);
+    }
+    at = Recomputed(at + kTermsInRound);
+  };
+  const int64_t in_rounds = terms - (terms % kTermsInRound);
+  while (at < in_rounds && !sums.is_done()) {
+    sums.Advance();
+    add_round();
+  }
+  while (at < in_rounds) add_round();
+#pragma GCC unroll 1
+  for (; at < terms; ++at, b += kPanelWidth<T>) tile.Add([&](int i) { return a[i][at]; }, b);
+}
+
 // As AddTerms, with the rows of b read at `source` and copied to `panel`. It fetches the next
-// panel's piece of each row, and for the first panel the rows ahead.
+// panel's piece of each row, if there is one, and for the first panel the rows ahead.
 template <typename AnyTile, typename T, int Rows>
 KEEL_INLINE void AddAndPackTerms(AnyTile& tile, const T* (&a)[Rows], const T*& source,
-                                 int64_t stride, T*& panel, int64_t terms) {
+                                 int64_t stride, T*& panel, int64_t terms, bool is_last) {
   constexpr int kRowBytes = kPanelWidth<T> * sizeof(T);
+  const uintptr_t below = kLinesInFlight * stride * sizeof(T);
+  const uintptr_t beside = (is_last ? below : kRowBytes) + kLineBytes - 1;
   const auto add = [&]<int Count>(Constant<Count>) __attribute__((always_inline)) {
     KEEL_UNROLL
     for (int t = 0; t < Count; ++t, source = Recomputed(source + stride), panel += kPanelWidth<T>) {
@@ -107,8 +118,8 @@ KEEL_INLINE void AddAndPackTerms(AnyTile& tile, const T* (&a)[Rows], const T*& s
       KEEL_UNROLL
       for (int j = 0; j < kTileVectors; ++j) {
         if (j * kVectorBytes % kLineBytes == 0) {
-          Prefetch(source + (j * kLanes<T>), kRowBytes + kLineBytes - 1);
-          Prefetch(source + (j * kLanes<T>), kLinesInFlight * stride * sizeof(T));
+          Prefetch(source + (j * kLanes<T>), beside);
+          Prefetch(source + (j * kLanes<T>), below);
           Prefetch(panel + (j * kLanes<T>), kTermsInRound * kRowBytes);
         }
         right[j] = Load(source + (j * kLanes<T>));
@@ -123,6 +134,17 @@ KEEL_INLINE void AddAndPackTerms(AnyTile& tile, const T* (&a)[Rows], const T*& s
   for (; terms >= kAtOnce; terms -= kAtOnce) add(Constant<kAtOnce>());
 #pragma GCC unroll 1
   for (; terms > 0; --terms) add(Constant<1>());
+}
+
+// Without wide rounds, it fetches all places of a tile's sums at once.
+template <Strip Form, typename T, int Rows, int Vectors, typename Target>
+KEEL_INLINE auto StartToFetch(Target target, int64_t rounds) {
+  if constexpr (kHasWideRounds<Form>) {
+    return SumFetches<T, Rows, Vectors, Target>(target, rounds);
+  } else {
+    Tile<T, Rows, Vectors>::Fetch(target);
+    return nullptr;
+  }
 }
 
 // From which row on a strip fetches while so many columns are left, counted from its first.
@@ -148,17 +170,20 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
   T* c = p.c + (row * c_step) + first;
   for (int64_t left = end - first; left > 0;
        left -= kWidth, c += kWidth, panel += p.b.panel_stride) {
-    Tile<T, Rows, Vectors, Kind> tile(RowsFrom(c, c_step));
+    Tile<T, Rows, Vectors, Kind> tile;
+    [[maybe_unused]] auto sums =
+        StartToFetch<Form, T, Rows, Vectors>(RowsFrom(c, c_step), terms / kTermsInRound);
     const T* a[Rows] = {Recomputed(corner)};
     KEEL_UNROLL
     for (int i = 1; i < Rows; ++i) a[i] = a[i - 1] + a_step;
     if constexpr (Form == Strip::kPacking) {
       const T* source = p.unpacked.source + (end - left);
       T* copy = p.unpacked.panels + (panel - p.b.data);
-      AddAndPackTerms(tile, a, source, p.unpacked.row_stride, copy, terms);
+      AddAndPackTerms(tile, a, source, p.unpacked.row_stride, copy, terms, left <= kWidth);
     } else {
       const T* b = panel;
-      Fetches fetches = Form == Strip::kPackedAndFetching ? Fetches(*p.upcoming, terms) : Fetches();
+      UpcomingFetches fetches;
+      if constexpr (Form == Strip::kPackedAndFetching) fetches = {*p.upcoming, terms};
       const int64_t fetched = RowToFetch<Rows, T>(left);
       RowCopy<T> copy;
       if constexpr (Form == Strip::kPackedAndCopying) {
@@ -166,7 +191,11 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
         copy = {corner + (i * a_step), p.copy_of_a.data + ((row + i) * p.copy_of_a.stride)};
       }
       const auto next = [&](int i) { return corner + (Min(fetched + i, last_row) * a_step); };
-      AddTerms<Form>(tile, a, next, b, b_step, terms, fetches, copy);
+      if constexpr (kHasWideRounds<Form>) {
+        AddWideTerms<Form>(tile, a, next, b, terms, fetches, sums);
+      } else {
+        AddTerms<Form>(tile, a, next, b, b_step, terms, fetches, copy);
+      }
     }
     tile.Write(RowsFrom(Recomputed(c), c_step), Min(kWidth, left), p.accumulate);
   }
@@ -184,21 +213,26 @@ template <Terms Kind, int Rows, int Vectors, Strip Form, typename T>
   const T* panel = p.b.data + (first / kWidth * p.b.panel_stride);
   for (int64_t column = first; column < end; column += kWidth, panel += p.b.panel_stride) {
     const auto target = [&](int i) { return sums[i] + column; };
-    Tile<T, Rows, Vectors, Kind> tile(target);
+    Tile<T, Rows, Vectors, Kind> tile;
+    [[maybe_unused]] auto places =
+        StartToFetch<Form, T, Rows, Vectors>(target, p.runs * (p.run_length / kTermsInRound));
     const int64_t fetched = RowToFetch<Rows, T>(end - column);
     const T* b = Form == Strip::kPacking ? p.unpacked.source + column : panel;
     T* copy = Form == Strip::kPacking ? p.unpacked.panels + (panel - p.b.data) : nullptr;
     const T* const* runs = p.a + row;
-    Fetches fetches =
-        Form == Strip::kPackedAndFetching ? Fetches(*p.upcoming, p.runs * p.run_length) : Fetches();
+    UpcomingFetches fetches;
+    if constexpr (Form == Strip::kPackedAndFetching) fetches = {*p.upcoming, p.runs * p.run_length};
     for (int64_t run = p.runs; run > 0; --run, runs += p.m) {
       const T* a[Rows];
       KEEL_UNROLL
       for (int i = 0; i < Rows; ++i) a[i] = runs[i];
+      [[maybe_unused]] const auto next = [&](int i) { return runs[Min(fetched + i, last_row)]; };
       if constexpr (Form == Strip::kPacking) {
-        AddAndPackTerms(tile, a, b, p.unpacked.row_stride, copy, p.run_length);
+        AddAndPackTerms(tile, a, b, p.unpacked.row_stride, copy, p.run_length,
+                        end - column <= kWidth);
+      } else if constexpr (kHasWideRounds<Form>) {
+        AddWideTerms<Form>(tile, a, next, b, p.run_length, fetches, places);
       } else {
-        const auto next = [&](int i) { return runs[Min(fetched + i, last_row)]; };
         AddTerms<Form>(tile, a, next, b, b_step, p.run_length, fetches);
       }
     }

@@ -52,11 +52,16 @@ KEEL_INLINE void AddPairs(Vector<uint32_t>& sum, Vector<uint32_t> x, Vector<uint
 template <typename T, int Rows, int Vectors, Terms Kind = Terms::kWhole>
 class Tile {
  public:
+  KEEL_INLINE Tile() {
+    KEEL_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) sums_[i / Vectors][i % Vectors] = Vector<T>{};
+  }
+
+  // The places that it will write to.
   template <typename Target>
-  KEEL_INLINE explicit Tile(Target target) {
+  KEEL_INLINE static void Fetch(Target target) {
     KEEL_UNROLL
     for (int i = 0; i < Rows * Vectors; ++i) {
-      sums_[i / Vectors][i % Vectors] = Vector<T>{};
       if (i % Vectors * kVectorBytes % kLineBytes == 0)
         __builtin_prefetch(target(i / Vectors) + (i % Vectors * kLanes<T>), 1);
     }
@@ -129,7 +134,8 @@ KEEL_INLINE void MultiplyTile(const Product<T>& p, int64_t row) {
   const int64_t row_stride = p.a_row_stride;
   const T* a = p.a + (row * row_stride);
   const T* b = p.b;
-  Tile<T, Rows, Vectors> tile(target);
+  Tile<T, Rows, Vectors> tile;
+  tile.Fetch(target);
   for (int64_t k = p.k, a_step = p.a_column_stride, b_step = p.b_row_stride; k > 0;
        --k, a += a_step, b += b_step)
     tile.Add([&](int i) { return a[i * row_stride]; }, b);
@@ -140,7 +146,8 @@ template <int Rows, int Vectors, typename T>
 KEEL_INLINE void MultiplyTile(const IndirectColumnProduct<T>& p, int64_t row) {
   const auto target = RowsFrom(p.c + (row * p.c_row_stride), p.c_row_stride);
   const T* b = p.panel;
-  Tile<T, Rows, Vectors> tile(target);
+  Tile<T, Rows, Vectors> tile;
+  tile.Fetch(target);
   const int64_t b_step = p.panel_stride;
   const auto add_all = [&](auto a_step) __attribute__((always_inline)) {
     const int64_t first = row * a_step;

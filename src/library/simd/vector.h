@@ -63,18 +63,23 @@ struct Constant {
 inline constexpr int64_t kRowsAhead = 6;
 inline constexpr int64_t kLinesInFlight = 20;
 
+// Where a prefetch leaves its line, as __builtin_prefetch numbers them.
+enum class Cache : uint8_t { kFirst = 3, kSecond = 2 };
+
 // The address may be outside any object.
+template <Cache Into = Cache::kFirst>
 KEEL_INLINE void Prefetch(const void* at, uintptr_t bytes_ahead) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes_ahead));
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes_ahead),
+                     0, static_cast<int>(Into));
 }
 
-// The same pointer. Addresses that follow from it are worked out here, and not kept in registers
-// from before.
+// The same pointer or index. Addresses that follow from it are worked out here, and not kept in
+// registers from before.
 template <typename T>
-KEEL_INLINE T* Recomputed(T* pointer) {
-  asm volatile("" : "+r"(pointer));
-  return pointer;
+KEEL_INLINE T Recomputed(T place) {
+  asm volatile("" : "+r"(place));
+  return place;
 }
 
 template <typename T, int Lanes = kLanes<T>>
