@@ -65,14 +65,15 @@ Value BufferAccess::LoadStrided(Value first, int64_t stride, int64_t lanes) cons
   return FromMemory(result);
 }
 
-void BufferAccess::Prefetch(Value first, int64_t lanes, int64_t bytes_ahead) const {
+void BufferAccess::Prefetch(Value first, int64_t lanes, int64_t bytes_ahead,
+                            bool is_soon_read) const {
   constexpr int64_t kLineBytes = 64;
   const auto number = [&](int value) { return llvm_.Int(value, ElementType::kI32); };
   for (int64_t at = 0; at < lanes * ByteWidth(stored_); at += kLineBytes) {
-    // For reading, into every level of the cache, as data.
+    // For reading, into every level of the cache or all but the first, as data.
     llvm_.Intrinsic("llvm.prefetch", {llvm_.PointerType()},
                     {llvm_.Offset(first, ElementType::kU8, llvm_.Int(bytes_ahead + at)), number(0),
-                     number(3), number(1)});
+                     number(is_soon_read ? 3 : 2), number(1)});
   }
 }
 

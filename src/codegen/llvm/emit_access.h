@@ -22,7 +22,7 @@ class BufferAccess {
 
   // All lanes are inside, `stride` apart from `first` on. The stride may be negative.
   Value LoadStrided(Value first, int64_t stride, int64_t lanes) const;
-  void Prefetch(Value first, int64_t lanes, int64_t bytes_ahead) const;
+  void Prefetch(Value first, int64_t lanes, int64_t bytes_ahead, bool is_soon_read) const;
   // Neighbouring lanes from the scalar `offset` on, which may reach past either end.
   Value LoadClipped(Value offset, int64_t lanes) const;
   // At a scalar or a vector of offsets.

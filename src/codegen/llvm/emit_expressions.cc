@@ -263,6 +263,7 @@ int64_t ExpressionEmitter::BytesToPrefetch(NodeId index, int buffer) const {
     return SaturatingMul(std::max<int64_t>(0, dependence_.Stride(index, loop).value_or(0)),
                          ByteWidth(read.carrier));
   };
+  if (read.bytes_to_next_chunk != 0) return read.bytes_to_next_chunk;
   if (read.bytes() <= cost::kCacheBytes) return 0;
   // A sum down columns has too many streams.
   if (unrolled_ < 0)
@@ -324,7 +325,8 @@ Value ExpressionEmitter::Load(const ir::Node& node, int copy) {
   const std::optional<int64_t> stride = dependence_.Stride(index, vector_);
   const bool inside = nest_.IsInside(index, buffer);
   if (const int64_t ahead = inside && stride == 1 ? BytesToPrefetch(index, buffer) : 0)
-    access.Prefetch(Address(buffer, index, 1, copy), lanes_, ahead);
+    access.Prefetch(Address(buffer, index, 1, copy), lanes_, ahead,
+                    nest_.buffers[buffer].bytes_to_next_chunk == 0);
   if (stride && *stride != 0 && std::abs(*stride) <= MaxShuffledStride(lanes_))
     return LoadByShuffles(buffer, index, *stride, copy);
   const bool may_insert = lanes_ <= kMostInsertedLanes ||

@@ -243,7 +243,8 @@ void AppendKey(const LoopNest& nest, std::string& key) {
       nest.inner_stores.size(), nest.outer_stores.size(), nest.vector_loop, nest.unrolled_loop);
   put(nest.merge_traits.rounds, nest.longest_run);
   for (const Loop& loop : nest.loops) put(loop.id, loop.extent, loop.kind, loop.step, loop.piece);
-  for (const Buffer& buffer : nest.buffers) put(buffer.carrier, buffer.length, buffer.is_written);
+  for (const Buffer& buffer : nest.buffers)
+    put(buffer.carrier, buffer.length, buffer.is_written, buffer.bytes_to_next_chunk);
   for (const auto* stores : {&nest.inner_stores, &nest.outer_stores}) {
     for (const Store& store : *stores) put(store.buffer, store.in_place);
   }

@@ -50,6 +50,8 @@ struct Buffer {
   ir::ElementType carrier = ir::ElementType::kF32;
   int64_t length = 0;  // In carriers: twice the elements of a complex tensor.
   bool is_written = false;
+  // If not 0, each load also fetches what lies so many bytes further on, for a later chunk.
+  int64_t bytes_to_next_chunk = 0;
 
   int64_t bytes() const { return SaturatingMul(length, ByteWidth(carrier)); }
 };

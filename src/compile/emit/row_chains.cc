@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/cores.h"
 #include "base/cost_model.h"
 #include "codegen/nest/rows.h"
 #include "compile/emit/extents.h"
@@ -18,11 +19,30 @@ constexpr size_t kLongestChain = 8;
 // What a chunk touches should leave room in the cache for what the hardware fetches next.
 constexpr int64_t kChunkBytes = cost::kCacheBytes / 4;
 constexpr int64_t kMostCutsToTry = 64;
+// With so many chunks for each core, the next one is likely to run on the same core.
+constexpr int64_t kChunksInLane = 4;
 
 bool IsLarge(const Extent& extent) { return extent.bytes() >= cost::kCacheBytes; }
 
 bool AreSame(const Extent& a, const Extent& b) {
   return a.Overlaps(b) && a.start.offset == b.start.offset && a.end == b.end;
+}
+
+// The first nest to touch a buffer waits for memory, and the others leave memory idle. So the
+// second fetches the rows of the next chunk.
+void FetchNextChunk(std::span<const Extents> extents, std::span<codegen::LoopNest> nests) {
+  const int64_t chunks = nests[0].chunks();
+  if (chunks < kChunksInLane * PlannedCores()) return;
+  for (size_t i = 1; i < nests.size(); ++i) {
+    for (size_t j = 0; j < extents[i].size(); ++j) {
+      const Extent& own = extents[i][j];
+      const auto touches = [&](const Extents& earlier) {
+        return std::ranges::any_of(earlier, [&](const Extent& x) { return AreSame(own, x); });
+      };
+      if (IsLarge(own) && std::ranges::count_if(extents.first(i), touches) == 1)
+        nests[i].buffers[j].bytes_to_next_chunk = own.bytes() / chunks;
+    }
+  }
 }
 
 class Chain {
@@ -104,20 +124,23 @@ Nests ChainByRows(std::span<const Task> tasks, const Flow& flow, const MemoryPla
   if (tasks[0].nest == nullptr || tasks[0].nest->chunks() == 1) return {};
   Chain chain;
   Chain::Cuts best;
+  std::vector<Extents> extents;
   for (const Task& task : tasks.first(std::min(tasks.size(), kLongestChain))) {
-    if (task.kind != Task::Kind::kNest || !chain.Add(*task.nest, ExtentsOf(task, flow, memory)))
-      break;
+    if (task.kind != Task::Kind::kNest) break;
+    if (!chain.Add(*task.nest, extents.emplace_back(ExtentsOf(task, flow, memory)))) break;
     if (!chain.last_gains()) continue;
     std::optional<Chain::Cuts> cuts = chain.Cut();
     if (!cuts) break;
     best = *std::move(cuts);
   }
+  if (best.empty()) return {};
+  std::vector<codegen::LoopNest> links;
+  for (size_t i = 0; i < best.size(); ++i)
+    links.emplace_back(Rebuild(*tasks[i].nest)).loops = std::move(best[i]);
+  FetchNextChunk(extents, links);
   Nests nests;
-  for (size_t i = 0; i < best.size(); ++i) {
-    auto nest = std::make_shared<codegen::LoopNest>(Rebuild(*tasks[i].nest));
-    nest->loops = std::move(best[i]);
-    nests.push_back(std::move(nest));
-  }
+  for (codegen::LoopNest& link : links)
+    nests.push_back(std::make_shared<codegen::LoopNest>(std::move(link)));
   return nests;
 }
 
