@@ -1,5 +1,7 @@
 """Programs that are easy to get wrong when kernels are fused and work in place."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -118,3 +120,31 @@ def test_kernels_that_share_an_input_are_one():
     compiled = jax.jit(step, donate_argnums=(0, 1)).lower(x, direction, residual).compile()
     assert compiled.as_text().count(": kernel") == 1
     assert_array_equal(compiled(x, direction, residual), step(x, direction, residual))
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (7, 67), (96, 96), (131, 2003), (20_000, 3)])
+@pytest.mark.parametrize("spelling", ["ij,ij->", "ij,ij->i", "ij,ij->j", "ij,ij->ij", "flat"])
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, np.complex64])
+def test_an_inner_product_stores_the_operands_that_it_computes(shape, spelling, dtype):
+    def step(xp, residual, image):
+        residual, image = residual - 2 * image, image * image - residual
+        if spelling == "flat":
+            return residual, image, residual.ravel() @ image.ravel()
+        return residual, image, xp.einsum(spelling, residual, image)
+
+    residual, image = (numbers(2, *shape) % 3 - 1).astype(dtype)
+    found = jax.jit(partial(step, jnp), donate_argnums=(0, 1))(
+        jnp.array(residual), jnp.array(image)
+    )
+    jax.tree.map(assert_array_equal, found, step(np, residual, image))
+
+
+def test_an_update_and_its_norm_are_one_kernel():
+    def step(residual, image):
+        residual = residual - 2 * image
+        return residual, jnp.vdot(residual, residual)
+
+    residual, image = numbers(2, 96, 96)
+    compiled = jax.jit(step).lower(residual, image).compile()
+    assert compiled.as_text().count(": kernel") == 1
+    assert compiled(residual, image)[1] == ((residual - 2 * image) ** 2).sum()

@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/cost_model.h"
 #include "base/units.h"
+#include "ir/contraction_dims.h"
 #include "ir/op_def.h"
 
 namespace keel::compile {
@@ -102,6 +103,14 @@ bool Rereads(const ir::Op& op, int operand) {
     default:
       return false;
   }
+}
+
+bool IsInnerProduct(const ir::Op& op) {
+  if (op.kind != kDotGeneral) return false;
+  const ir::DotSide left(op, 0);
+  const ir::DotSide right(op, 1);
+  return left.free.empty() && right.free.empty() && left.batch == right.batch &&
+         left.contracting == right.contracting;
 }
 
 bool RepeatsAlongShortAxis(const ir::Op& op) {

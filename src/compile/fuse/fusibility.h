@@ -22,6 +22,9 @@ Role RoleOf(const ir::Op& op);
 // Whether the op reads elements of this operand many times over.
 bool Rereads(const ir::Op& op, int operand);
 
+// Whether it is a product that pairs each element of one operand with that of the other.
+bool IsInnerProduct(const ir::Op& op);
+
 // Whether a broadcast only adds a short last dimension, of which a kernel would make copies of its
 // body that share the operand's element.
 bool RepeatsAlongShortAxis(const ir::Op& op);

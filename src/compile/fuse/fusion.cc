@@ -128,7 +128,8 @@ class Fuser {
          (op.kind == kBitcastConvert && op.type().rank() == op.operand_type(0).rank()))) {
       return from;
     }
-    if (op.kind == kReduce && operand < std::ssize(op.results)) return kInner;
+    if ((op.kind == kReduce && operand < std::ssize(op.results)) || IsInnerProduct(op))
+      return kInner;
     // The parts of a stack are all read at one position.
     const auto is_layer = [&](int part) {
       return op.operand_type(part).dims[op.Get(ir::attr::kDimension)] == 1;
@@ -145,7 +146,7 @@ class Fuser {
     const Op& shaper = group.reduction != nullptr ? *group.reduction : *group.root;
     if (use.access == kOuter)
       return DefOf(shaper.kind).is_fusable() && shaper.type().dims == op.type().dims;
-    return shaper.operand_type(0).dims == op.type().dims &&
+    return shaper.kind == kReduce && shaper.operand_type(0).dims == op.type().dims &&
            !ir::Contains(shaper.Get(ir::attr::kDimensions), op.type().rank() - 1);
   }
 

@@ -141,6 +141,15 @@ Element SumOfProducts(NestBuilder& nest, ElementType type, const Element& a, con
                          add, {.commutes = true, .rounds = IsFloat(PartType(type))})[0];
 }
 
+// At the element `source` of the reduction's first operand.
+void StoreInnerResults(NestBuilder& nest, const Group& group, const Position& source) {
+  for (const ir::Value* value : group.inner_results) {
+    const Position at =
+        nest.Reshape(source, group.reduction->operand_type(0).dims, value->type.dims);
+    nest.Store(value, at, nest.At(value, at), NestBuilder::Level::kInner);
+  }
+}
+
 Elements BuildReduce(NestBuilder& nest, const Group& group, const Position& position) {
   const Op& op = *group.reduction;
   const Ints& dims = op.operand_type(0).dims;
@@ -152,10 +161,7 @@ Elements BuildReduce(NestBuilder& nest, const Group& group, const Position& posi
   }
   Elements results =
       Reduce(nest, op, source, SaturatingProduct(ir::Pick(dims, op.Get(ir::attr::kDimensions))));
-  for (const ir::Value* value : group.inner_results) {
-    const Position at = nest.Reshape(source, dims, value->type.dims);
-    nest.Store(value, at, nest.At(value, at), NestBuilder::Level::kInner);
-  }
+  StoreInnerResults(nest, group, source);
   return results;
 }
 
@@ -168,7 +174,8 @@ Elements BuildReduceWindow(NestBuilder& nest, const Op& op, const Position& posi
   return Reduce(nest, op, source, SaturatingProduct(op.Get(ir::attr::kWindowDimensions)));
 }
 
-Elements BuildDot(NestBuilder& nest, const Op& op, const Position& position) {
+Elements BuildDot(NestBuilder& nest, const Group& group, const Position& position) {
+  const Op& op = *group.reduction;
   const Position contracted =
       nest.Loops(ir::Pick(op.operand_type(0).dims, op.Get(ir::attr::kLhsContractingDimensions)),
                  Kind::kReduction);
@@ -182,6 +189,7 @@ Elements BuildDot(NestBuilder& nest, const Op& op, const Position& position) {
       source[side.contracting[i]] = contracted[i];
     for (const int64_t d : side.free) source[d] = position[next_free++];
     factors.push_back(nest.At(op.operands[operand], source));
+    if (operand == 0) StoreInnerResults(nest, group, source);
   }
   return {SumOfProducts(nest, op.type().element, factors[0], factors[1])};
 }
@@ -241,7 +249,7 @@ Elements BuildReduction(NestBuilder& nest, const Group& group, const Position& p
   const Op& op = *group.reduction;
   if (op.kind == OpKind::kReduce) return BuildReduce(nest, group, position);
   return op.kind == OpKind::kReduceWindow ? BuildReduceWindow(nest, op, position)
-                                          : BuildDot(nest, op, position);
+                                          : BuildDot(nest, group, position);
 }
 
 // In the canonical layout, on an input that is already padded.
