@@ -44,12 +44,13 @@ template <typename T>
 class Tiles {
  public:
   Tiles(const MatmulShape& shape, const TileGrid& grid, const std::optional<Streaming>& streaming,
-        int64_t kept_left_bytes, int64_t depth)
+        int64_t kept_left_bytes, int64_t depth, int cores)
       : s_(shape),
         grid_(grid),
         streaming_(streaming),
         kept_left_bytes_(kept_left_bytes),
         depth_(depth),
+        has_next_tile_(grid.chunks() >= 2L * cores),
         is_in_place_(IsThick(shape.m, shape.n) && IsSmallAndPlain(shape)),
         terms_per_call_(streaming ? TermsAtATime(*streaming) : kTermsPerRun),
         left_{nullptr, s_.lhs.row_stride, s_.lhs.column_stride, AsNarrow(s_.narrow_lhs)},
@@ -117,7 +118,8 @@ class Tiles {
       Multiply({rows, tile.columns.size(), tile.terms.From(term, terms_per_call_).size(),
                 Left(call, batch.begin, tile, term), Right(call, batch.begin, tile, term), corner,
                 s_.n, term > tile.terms.begin, Wanted(call, batch.begin, tile),
-                s_.n - tile.columns.end, kept_left_bytes_ > 0 ? kept_left : nullptr, depth_},
+                has_next_tile_ ? s_.n - tile.columns.end : 0,
+                kept_left_bytes_ > 0 ? kept_left : nullptr, depth_},
                batch.size(), call);
     }
     if constexpr (!std::is_integral_v<T>) sums.Finish();
@@ -163,6 +165,7 @@ class Tiles {
   std::optional<Streaming> streaming_;
   int64_t kept_left_bytes_;
   int64_t depth_;
+  bool has_next_tile_;  // Whether a thread is likely to go on with the tile beside its own.
   bool is_in_place_;
   int64_t terms_per_call_;
   Operand left_;
@@ -187,7 +190,7 @@ Routine InTiles(const MatmulShape& s, int cores) {
                            .scratch_bytes = kProductScratchBytes + kept_left_bytes +
                                             LongSumBytes(grid.terms.step, tile_bytes),
                            .nanoseconds = grid.nanoseconds},
-                          Tiles<T>(s, grid, streaming, kept_left_bytes, work.depth()));
+                          Tiles<T>(s, grid, streaming, kept_left_bytes, work.depth(), cores));
   Routine routine = WithSumOfParts(std::move(tiles), grid, s.element, s.wanted ? 3 : 2);
   routine.tiles = grid.AsOutputTiles();
   return routine;
