@@ -53,14 +53,15 @@ void SetOutputs(Struct& args, const Struct& outputs) {
 
 template <auto function, typename Args>
 PJRT_Error* Entry(Args* args) {
-  return MakeError(lifecycle::Contain([args] {
+  const absl::Status outcome = lifecycle::Contain([args] {
     if (args == nullptr) return InvalidArgument("the argument struct is null");
     if (SizeOf(args) >= sizeof(Args)) return function(*args);
     Args whole = Widened(args);
     absl::Status status = function(whole);
     CopyBack(whole, args);
     return status;
-  }));
+  });
+  return outcome.ok() ? nullptr : MakeError(outcome);
 }
 
 // For a slot whose struct has grown since the packaged header.

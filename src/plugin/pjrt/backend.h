@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "abi/extensions.h"
+#include "absl/container/inlined_vector.h"
 #include "lifecycle/clients.h"
 #include "lifecycle/event.h"
 #include "plugin/pjrt/devices.h"
@@ -25,7 +26,7 @@ struct Layout {
 namespace keel::plugin {
 
 using EventOrSuccess = std::shared_ptr<lifecycle::Event>;  // Null for work that has succeeded.
-using UserData = std::vector<std::pair<int64_t, void*>>;   // By FFI type id.
+using UserData = absl::InlinedVector<std::pair<int64_t, void*>, 1>;  // By FFI type id.
 
 struct NewArray {
   Place place;

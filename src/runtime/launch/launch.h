@@ -14,6 +14,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "lifecycle/injection.h"
 #include "runtime/collective/network.h"
 #include "runtime/collective/rendezvous.h"
@@ -147,7 +148,7 @@ class Launch final : public Producer, public std::enable_shared_from_this<Launch
   std::vector<Member> members_;
   std::vector<Claim> claims_on_inputs_;
   lifecycle::FaultRules faults_;
-  std::vector<std::shared_ptr<const UserData>> user_data_;
+  absl::InlinedVector<std::shared_ptr<const UserData>, 1> user_data_;
 };
 
 }  // namespace keel::runtime

@@ -6,14 +6,14 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "base/status.h"
 
 namespace keel::runtime {
 
 // By FFI type id.
-using UserData = std::vector<std::pair<int64_t, void*>>;
+using UserData = absl::InlinedVector<std::pair<int64_t, void*>, 1>;
 
 // Counts the handlers that may be reading a launch's user data. Safe on any thread.
 class UserDataLoans {
