@@ -58,8 +58,9 @@ class SumFetches {
   KEEL_INLINE bool is_done() const { return line_ == kLines; }
 
   KEEL_INLINE void Advance() {
+    const auto end = static_cast<unsigned>(Min(line_ + in_round_, kLines));
 #pragma GCC unroll 1
-    for (int left = in_round_; left > 0 && !is_done(); --left, ++line_)
+    for (; line_ < end; ++line_)
       __builtin_prefetch(target_(line_ / Vectors) + (line_ % Vectors * kLanes<T>), 1);
   }
 
@@ -68,7 +69,7 @@ class SumFetches {
 
   Target target_;
   int in_round_;
-  uint8_t line_ = 0;
+  unsigned line_ = 0;
 };
 
 }  // namespace keel::library::simd::KEEL_ISA

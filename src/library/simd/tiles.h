@@ -151,12 +151,21 @@ KEEL_INLINE void MultiplyTile(const IndirectColumnProduct<T>& p, int64_t row) {
   const int64_t b_step = p.panel_stride;
   const auto add_all = [&](auto a_step) __attribute__((always_inline)) {
     const int64_t first = row * a_step;
-#pragma GCC unroll 4
-    for (const T *const *column = p.a, *const *end = p.a + p.k; column < end;
-         ++column, b += b_step) {
-      const T* a = *column + first;
+    const T* const* column = p.a;
+    const auto add = [&]() __attribute__((always_inline)) {
+      const T* a = *column++ + first;
       tile.Add([&](int i) { return a[i * a_step]; }, b);
+      b = Recomputed(b + b_step);
+    };
+    // Where g++ unrolls a loop of unknown length itself, it keeps the sums in memory.
+    constexpr int kAtOnce = 4;
+    int64_t left = p.k;
+    for (; left >= kAtOnce; left -= kAtOnce) {
+      KEEL_UNROLL
+      for (int t = 0; t < kAtOnce; ++t) add();
     }
+#pragma GCC unroll 1
+    for (; left > 0; --left) add();
   };
   p.a_row_stride == 1 ? add_all(1) : add_all(p.a_row_stride);
   tile.Write(target, p.n, p.accumulate);

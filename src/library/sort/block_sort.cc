@@ -44,7 +44,7 @@ uint32_t LoadWords(const Keys& keys, int64_t offset, Word word, std::span<Item> 
     uint32_t ones = 0;
     uint32_t zeros = 0;
     for (size_t i = 0; i < items.size(); ++i) {
-      const uint32_t at = position(i);
+      const size_t at = position(i);
       const uint32_t value = static_cast<uint32_t>(values[at] >> shift) ^ flip;
       items[i] = (Item{value} << kWordBits) | at;
       ones |= value;
@@ -134,8 +134,8 @@ void SortBlock(const Keys& keys, Range block, int64_t wanted, int32_t* positions
   const auto count = static_cast<size_t>(block.size());
   Item* items = reinterpret_cast<Item*>(call.scratch);
   Item* spare = items + count;
-  const uint32_t varying = LoadWords(keys, block.begin, Word(), {items, count},
-                                     [](size_t i) { return static_cast<uint32_t>(i); });
+  const uint32_t varying =
+      LoadWords(keys, block.begin, Word(), {items, count}, [](size_t i) { return i; });
   if (SortItems(items, spare, block.size(), varying) == spare) std::swap(items, spare);
   if (Word().Next(keys).key < std::ssize(keys.bytes))
     BreakTies(keys, block.begin, {items, count}, spare, wanted, call);
