@@ -35,6 +35,9 @@ constexpr std::chrono::seconds kKeepFor{2};
 // Blocks start at different offsets in a page, or a kernel's streams would evict each other.
 constexpr int64_t kColours = 16;
 constexpr int64_t kColourBytes = 4 * kAlignment;
+// A load waits for a recent store to the same offset in another page. So a result must not start
+// just after the blocks that were made before it, which are probably its inputs.
+constexpr int64_t kColourStep = 7;
 
 // Eight sizes to each doubling. The unused tail of a block is never touched.
 int64_t SizeClass(int64_t bytes) {
@@ -68,7 +71,7 @@ Block BlockCache::Take(int64_t bytes) {
       start = MapPrivatePages(mapped_bytes);
     }
     if (start == nullptr) return {};
-    const int64_t offset = blocks_mapped_++ % kColours * kColourBytes;
+    const int64_t offset = blocks_mapped_++ * kColourStep % kColours * kColourBytes;
     block = {static_cast<std::byte*>(start) + offset, start, mapped_bytes};
   }
   used_bytes_ += mapped_bytes;
