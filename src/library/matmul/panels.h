@@ -30,8 +30,8 @@ inline constexpr int64_t kPartsOf = std::is_same_v<T, RealOf<T>> ? 1 : 2;
 // Whether a panel's row is several cache lines, as with AVX-512.
 bool HasWidePanels();
 
-// Processors with wide panels have room for two blocks: one in use, and the next being fetched. So
-// many rows gain more from one block of twice the size, as it halves the passes over them.
+// Processors with wide panels have room for two blocks: one in use, and the next being fetched. A
+// tall tile gains more from one block of twice the size, which halves the passes over its rows.
 inline bool IsTall(int64_t rows) { return rows >= 384 && HasWidePanels(); }
 inline int64_t BlockBytes(int64_t rows) { return IsTall(rows) ? kTallBlockBytes : kBlockBytes; }
 
@@ -43,8 +43,8 @@ inline int64_t FetchedInRound(int64_t rows) {
 }
 
 // In reals, for a product with so many rows in all. Each block of terms loads and stores the sums
-// once, so blocks are deep. But a left operand may be copied for each block of columns, and then
-// those should be wide. So they should with wide panels and few rows, which wait for the first.
+// once, so blocks are deep. They are shallow and wide where the left operand is copied for each
+// block of columns, and where wide panels meet few rows, which measured faster.
 inline int64_t BlockDepth(int64_t rows, bool copies_left) {
   return copies_left || (HasWidePanels() && !IsTall(rows)) ? kLeastBlockDepth : kMostBlockDepth;
 }

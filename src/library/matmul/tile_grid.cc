@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/cost_model.h"
+#include "library/matmul/blocks.h"
 #include "library/matmul/long_sum.h"
 #include "library/matmul/matmul.h"
 #include "library/simd/kernels.h"
@@ -20,6 +21,9 @@ constexpr int64_t kMaxTileRowBytes = 1024;
 constexpr int64_t kMinTileTerms = 128;
 // A long sum needs scratch for its tile.
 constexpr int64_t kMaxTileBytes = 2 * kMiB;
+static_assert(kProductScratchBytes + kMaxTileBytes +
+                  (kMaxTileRows * StrideOfCopy(kMostBlockDepth, sizeof(double)) * sizeof(double)) <=
+              runtime::kMaxScratchBytes);
 // Cores differ in speed, and come late. The last one ends about so many chunks after the others.
 constexpr double kStraggle = 0.2;
 // A left operand that could be read in place is kept only for so many blocks of columns.
@@ -102,7 +106,7 @@ double TileNanoseconds(const ProductWork& work, int64_t rows, int64_t columns, i
                           (ir::IsComplex(work.element) ? 2 : 1) * cost::kMultiplyVector;
   const int64_t passes = Passes(work, rows, columns, terms);
   const int64_t copies = !work.copies_left ? 0 : (KeepsLeft(work, rows, passes) ? 1 : passes);
-  // So many rows have left the caches again by the next pass. Only wide panels hide their return.
+  // Many rows have left the caches again by the next pass. A tall tile hides their return.
   const int64_t far_passes =
       IsLeftFar(work) && !IsTall(rows) ? (rows > kMaxTileRows ? passes : 1) : 0;
   const double left = m * k * bytes *
