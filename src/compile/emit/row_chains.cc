@@ -28,23 +28,6 @@ bool AreSame(const Extent& a, const Extent& b) {
   return a.Overlaps(b) && a.start.offset == b.start.offset && a.end == b.end;
 }
 
-// The first nest to touch a buffer waits for memory, and the others leave memory idle. So the
-// second fetches the rows of the next chunk.
-void FetchNextChunk(std::span<const Extents> extents, std::span<codegen::LoopNest> nests) {
-  const int64_t chunks = nests[0].chunks();
-  if (chunks < kChunksInLane * PlannedCores()) return;
-  for (size_t i = 1; i < nests.size(); ++i) {
-    for (size_t j = 0; j < extents[i].size(); ++j) {
-      const Extent& own = extents[i][j];
-      const auto touches = [&](const Extents& earlier) {
-        return std::ranges::any_of(earlier, [&](const Extent& x) { return AreSame(own, x); });
-      };
-      if (IsLarge(own) && std::ranges::count_if(extents.first(i), touches) == 1)
-        nests[i].buffers[j].bytes_to_next_chunk = own.bytes() / chunks;
-    }
-  }
-}
-
 class Chain {
  public:
   using Cuts = std::vector<std::vector<codegen::Loop>>;
@@ -95,6 +78,24 @@ class Chain {
     return std::nullopt;
   }
 
+  // The first nest to touch a buffer waits for memory, and the others leave memory idle. So the
+  // second fetches the rows of the next chunk. `nests` are those of the first links, once cut.
+  void FetchNextChunk(std::span<codegen::LoopNest> nests) const {
+    const int64_t chunks = nests[0].chunks();
+    if (chunks < kChunksInLane * PlannedCores()) return;
+    for (size_t i = 1; i < nests.size(); ++i) {
+      for (size_t j = 0; j < links_[i].extents.size(); ++j) {
+        const Extent& own = links_[i].extents[j];
+        const auto touches = [&](const Link& link) {
+          return std::ranges::any_of(link.extents,
+                                     [&](const Extent& x) { return AreSame(own, x); });
+        };
+        if (IsLarge(own) && std::ranges::count_if(std::span(links_).first(i), touches) == 1)
+          nests[i].buffers[j].bytes_to_next_chunk = own.bytes() / chunks;
+      }
+    }
+  }
+
  private:
   std::optional<Cuts> CutEach(int64_t rows, int64_t each) const {
     Cuts cuts;
@@ -124,10 +125,9 @@ Nests ChainByRows(std::span<const Task> tasks, const Flow& flow, const MemoryPla
   if (tasks[0].nest == nullptr || tasks[0].nest->chunks() == 1) return {};
   Chain chain;
   Chain::Cuts best;
-  std::vector<Extents> extents;
   for (const Task& task : tasks.first(std::min(tasks.size(), kLongestChain))) {
-    if (task.kind != Task::Kind::kNest) break;
-    if (!chain.Add(*task.nest, extents.emplace_back(ExtentsOf(task, flow, memory)))) break;
+    if (task.kind != Task::Kind::kNest || !chain.Add(*task.nest, ExtentsOf(task, flow, memory)))
+      break;
     if (!chain.last_gains()) continue;
     std::optional<Chain::Cuts> cuts = chain.Cut();
     if (!cuts) break;
@@ -137,7 +137,7 @@ Nests ChainByRows(std::span<const Task> tasks, const Flow& flow, const MemoryPla
   std::vector<codegen::LoopNest> links;
   for (size_t i = 0; i < best.size(); ++i)
     links.emplace_back(Rebuild(*tasks[i].nest)).loops = std::move(best[i]);
-  FetchNextChunk(extents, links);
+  chain.FetchNextChunk(links);
   Nests nests;
   for (codegen::LoopNest& link : links)
     nests.push_back(std::make_shared<codegen::LoopNest>(std::move(link)));

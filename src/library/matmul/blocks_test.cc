@@ -107,6 +107,10 @@ TEST(KeptLeft, IsForTilesThatGoThroughItOftenAndFitsTheScratch) {
     return KeptLeftBytes(work, CutForCores(work, 2));
   };
   EXPECT_EQ(bytes({.m = 512, .n = 512, .k = 512}), 0);
+  testing::ForEachIsa([&] {
+    if (HasWidePanels()) return;  // Then its tiles are tall, and take one pass.
+    EXPECT_GT(bytes({.m = 2048, .n = 2048, .k = 2048, .copies_left = true}), 0);
+  });
   const TileGrid wide = {.rows = {2048, 512}, .columns = {2048, 1024}, .terms = {2048, 2048}};
   EXPECT_GT(KeptLeftBytes({.m = 2048, .n = 2048, .k = 2048, .copies_left = true}, wide), 0);
   for (const int64_t size : {2048, 5000, 20'000}) {
