@@ -7,9 +7,9 @@ keel_see_headers(keel_link plugin)
 
 add_library(keel_delegate SHARED
   api.cc cuda_driver.cc signature.cc
-  child/callback_handler.cc child/describe.cc child/handlers.cc child/host_routes.cc child/launch.cc
-  child/objects.cc child/partitioner.cc child/profiling.cc child/reporter.cc child/server.cc
-  child/store.cc child/vendor_client.cc
+  child/callback_handler.cc child/card_watch.cc child/describe.cc child/handlers.cc
+  child/host_routes.cc child/launch.cc child/objects.cc child/partitioner.cc child/profiling.cc
+  child/reporter.cc child/server.cc child/store.cc child/variables.cc child/vendor_client.cc
   in_process/arguments.cc in_process/calls.cc in_process/cuda_guard.cc in_process/deadlines.cc
   in_process/events.cc in_process/execute.cc in_process/getters.cc in_process/handles.cc
   in_process/host_calls.cc in_process/passage.cc in_process/session.cc in_process/table.cc

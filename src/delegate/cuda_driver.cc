@@ -19,6 +19,12 @@ CudaDriver FunctionsOf(void* library) {
   look_up(driver.copy_to_host, "cuMemcpyDtoHAsync_v2");
   look_up(driver.copy_to_device, "cuMemcpyHtoDAsync_v2");
   look_up(driver.synchronize, "cuStreamSynchronize");
+  look_up(driver.is_capturing, "cuStreamIsCapturing");
+  look_up(driver.count_cards, "cuDeviceGetCount");
+  look_up(driver.get_primary_state, "cuDevicePrimaryCtxGetState");
+  look_up(driver.retain_primary, "cuDevicePrimaryCtxRetain");
+  look_up(driver.get_error_name, "cuGetErrorName");
+  look_up(driver.get_error_text, "cuGetErrorString");
   return driver;
 }
 

@@ -19,6 +19,12 @@ struct CudaDriver {
   int (*copy_to_host)(void* target, const void* source, size_t bytes, void* stream);
   int (*copy_to_device)(void* target, const void* source, size_t bytes, void* stream);
   int (*synchronize)(void* stream);
+  int (*is_capturing)(void* stream, int* status);
+  int (*count_cards)(int* count);
+  int (*get_primary_state)(int card, unsigned* flags, int* is_active);
+  int (*retain_primary)(void** context, int card);
+  int (*get_error_name)(int error, const char** name);
+  int (*get_error_text)(int error, const char** text);
 };
 
 }  // namespace keel::delegate

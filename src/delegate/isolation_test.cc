@@ -87,6 +87,17 @@ TEST_F(Isolation, EndsACompilationAtItsDeadline) {
       Each(5));
 }
 
+TEST_F(Isolation, CompilesWithTheVariablesOfTheMoment) {
+  const Client client(Wrapped());
+  const auto compile_and_run = [&] { client.Compile(programs::Sum(1)).Run(OnEach(client, {5})); };
+  std::filesystem::remove(file_);
+  {
+    const Variable faults("TEST_VENDOR_FAULTS", "is_out_of_memory");
+    EXPECT_THAT(compile_and_run, FailsWith("the vendor is out of memory"));
+  }
+  EXPECT_NO_THROW(compile_and_run());
+}
+
 TEST_F(Isolation, ARefusedLaunchLeavesItsDonorAndKeepsThePayload) {
   const RawClient client = *RawClient::Create(Wrapped());
   PJRT_LoadedExecutable* sum = *client.Compile(programs::Sum(1, true), {});

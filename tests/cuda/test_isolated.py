@@ -44,6 +44,35 @@ def test_the_vendor_crashes(run):
     run(crash)
 
 
+def double_unless_negative(x):
+    # Importing Mosaic sets the variables by which the plugin finds its library.
+    from jax.experimental import pallas
+    from jax.experimental.pallas import mosaic_gpu
+
+    def kernel(given, out):
+        pallas.debug_check(given[0] >= 0, "the first element is negative")
+        out[...] = given[...] * 2
+
+    return jax.jit(mosaic_gpu.kernel(kernel, out_type=jax.ShapeDtypeStruct(x.shape, x.dtype)))(x)
+
+
+def fault_on_the_card(behaviour):
+    start("isolated")
+    for _ in range(2):
+        held, x = finished(), np.ones(128, np.float32)
+        assert ON_STAND_IN or double_unless_negative(x).tolist() == [2] * 128
+        with kernels(behaviour), fails("ABORTED: card 0 has reported CUDA_ERROR_"):
+            (double if ON_STAND_IN else double_unless_negative)(-x).block_until_ready()
+        with fails("DATA_LOSS.*CUDA_ERROR_"):
+            double(held)
+    finished()
+
+
+@pytest.mark.parametrize("behaviour", ["assert", "late_assert"])
+def test_a_kernel_faults(run, behaviour):
+    run(fault_on_the_card, behaviour, JAX_PALLAS_ENABLE_DEBUG_CHECKS=1)
+
+
 def hang(is_cancelled):
     start("isolated")
     survive(*("CANCELLED", "hang", keel.cancel) if is_cancelled else ("DEADLINE_EXCEEDED",))

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/settings.h"
 #include "delegate/channel/wire.h"
 #include "plugin/pjrt/facts.h"
 
@@ -86,8 +87,9 @@ struct Load {
   std::vector<CustomType> types;
   std::vector<CustomCall> calls;
   std::vector<Partitioner> partitioners;
+  NamedTexts environment;
 };
-KEEL_WIRE(Load, program, format, code, options, types, calls, partitioners)
+KEEL_WIRE(Load, program, format, code, options, types, calls, partitioners, environment)
 
 // Offsets are within the shared arrays, where tensors are dense and row-major.
 struct Upload {
@@ -217,6 +219,12 @@ struct Ended {
 };
 KEEL_WIRE(Ended, status, answer)
 
+// The process can do no more work. It is the last report, and about no call.
+struct Spoilt {
+  absl::Status status;
+};
+KEEL_WIRE(Spoilt, status)
+
 // Questions, whose numbers are the child's own.
 
 struct StorePut {
@@ -289,7 +297,7 @@ using Question = std::variant<StorePut, StoreGet, CallBack, HostSend, HostReceiv
 
 struct Report {
   Id call = 0;
-  std::variant<Accepted, Failing, Ended, Question> body;
+  std::variant<Accepted, Failing, Ended, Question, Spoilt> body;
 };
 KEEL_WIRE(Report, call, body)
 

@@ -8,6 +8,17 @@ void Reporter::Send(const Report& report) {
   if (writer_.Write(Encode(report))) writer_.Wake();
 }
 
+void Reporter::WatchCards() {
+  cards_ = new CardWatch([this](absl::Status fault) {
+    Send({.body = Spoilt{std::move(fault)}});
+    Close();
+  });
+}
+
+void Reporter::LookForCause(const absl::Status& outcome) {
+  if (CardWatch* cards = cards_; cards != nullptr && !outcome.ok()) cards->LookNow();
+}
+
 void Reporter::Ask(Question question, Then then) {
   std::unique_lock lock(mutex_);
   const Id call = ++last_question_;

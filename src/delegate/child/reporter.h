@@ -7,6 +7,7 @@
 
 #include "delegate/channel/messages.h"
 #include "delegate/channel/ring.h"
+#include "delegate/child/card_watch.h"
 #include "lifecycle/first_failure.h"
 #include "lifecycle/gate.h"
 
@@ -17,6 +18,10 @@ class Reporter {
   explicit Reporter(Ring& ring) : writer_(ring, is_closed_) {}
 
   void Send(const Report& report);
+  // From here on, a fault of a card is reported in place of the failures that it causes.
+  void WatchCards();
+  // Call it before reporting how a call went.
+  void LookForCause(const absl::Status& outcome);
   using Then = std::function<void(absl::StatusOr<std::string>)>;
   // `then` gets the parent's reply, on a thread that it must not hold up.
   void Ask(Question question, Then then);
@@ -29,7 +34,8 @@ class Reporter {
  private:
   std::atomic<bool> is_closed_ = false;
   RingWriter writer_;
-  std::mutex mutex_;  // Guards the rest.
+  std::atomic<CardWatch*> cards_ = nullptr;  // It lasts as long as the process.
+  std::mutex mutex_;                         // Guards the rest.
   Id last_question_ = 0;
   std::map<Id, Then> waiting_;
 };
@@ -42,20 +48,26 @@ class Call {
         reporter_(reporter),
         wants_acceptance_(request.wants_acceptance),
         lease_(std::move(lease)) {}
-  ~Call() { reporter_.Send({id, Ended{failure.status(), std::move(answer)}}); }
+  ~Call() { Send(Ended{failure.status(), std::move(answer)}); }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
   void Accept(Accepted report) {
-    if (std::exchange(wants_acceptance_, false)) reporter_.Send({id, std::move(report)});
+    if (std::exchange(wants_acceptance_, false)) Send(std::move(report));
   }
-  void ReportFailing() { reporter_.Send({id, Failing{failure.status()}}); }
+  void ReportFailing() { Send(Failing{failure.status()}); }
 
   const Id id;
   lifecycle::FirstFailure failure;
   std::string answer;
 
  private:
+  template <typename Body>
+  void Send(Body report) {
+    reporter_.LookForCause(report.status);
+    reporter_.Send({id, std::move(report)});
+  }
+
   Reporter& reporter_;
   bool wants_acceptance_;
   const lifecycle::Lease lease_;

@@ -10,6 +10,7 @@
 #include "delegate/channel/polling.h"
 #include "delegate/channel/shared_memory.h"
 #include "delegate/child/store.h"
+#include "delegate/child/variables.h"
 #include "delegate/child/vendor_client.h"
 #include "lifecycle/event.h"
 #include "lifecycle/host_threads.h"
@@ -108,6 +109,7 @@ class Server {
       KEEL_ASSIGN(const Opened opened, OpenVendor(body));
       call->answer = Encode(opened);
     } else if constexpr (requires { typename Body::Answer; }) {
+      if constexpr (std::is_same_v<Body, Load>) variables_.Follow(body.environment);
       KEEL_ASSIGN(const auto answer, client_.load()->Answer(body));
       call->answer = Encode(answer);
     } else if constexpr (requires { client_.load()->Start(body, call); }) {
@@ -135,6 +137,7 @@ class Server {
     opened.platform = described.platform;
     client_ = new VendorClient(vendor, created.client, std::move(described), reporter_,
                                memory_.arrays(), prepare_);
+    if (client_.load()->is_gpu()) reporter_.WatchCards();
     return opened;
   }
 
@@ -152,6 +155,7 @@ class Server {
   SharedMemory& memory_;
   const PrepareLibrary prepare_;
   Reporter reporter_;
+  Variables variables_;
   lifecycle::Gate gate_;
   lifecycle::HostThreads threads_;
   lifecycle::Event must_end_;

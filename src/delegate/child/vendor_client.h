@@ -18,6 +18,7 @@ class VendorClient {
   VendorClient(abi::Plugin vendor, PJRT_Client* client, DescribedClient described,
                Reporter& reporter, std::span<std::byte> arrays, PrepareLibrary prepare);
 
+  bool is_gpu() const { return is_gpu_; }
   // Frees every object, and then the client. Nothing may be asked afterwards.
   void Destroy();
   void Free(Id object) { objects_.Free(object); }

@@ -39,16 +39,6 @@ class RemoteProfiler final : public plugin::Profiler {
   absl::StatusOr<std::string> collected_ = std::string();
 };
 
-// Without what would make a Keel in the child act as the delegate has done already.
-std::vector<std::string> EnvironmentForChild() {
-  std::vector<std::string> variables;
-  for (const auto& [name, value] : ProcessEnvironment()) {
-    if (!name.starts_with("KEEL_DELEGATE") && name != "KEEL_EXECUTION_TIMEOUT")
-      variables.push_back(Cat(name, "=", value));
-  }
-  return variables;
-}
-
 class RemoteBackend final : public plugin::Backend {
  public:
   void set_plugin(std::string path) {
@@ -109,8 +99,10 @@ class RemoteBackend final : public plugin::Backend {
     KEEL_ASSIGN(Settings settings, SettingsWithWarnings({}));
     std::unique_lock lock(mutex_);
     request.plugin = plugin_;
-    Command command = {words_, EnvironmentForChild()};
+    Command command = {.words = words_};
     lock.unlock();
+    for (const auto& [name, value] : EnvironmentForChild())
+      command.environment.push_back(Cat(name, "=", value));
     if (command.words.empty())
       command.words = {abi::InstalledFile("keel-vendor"),
                        abi::InstalledFile("libkeel_delegate.so")};

@@ -34,6 +34,15 @@ absl::Status Late(std::string_view what, nanoseconds timeout, std::string_view s
 
 }  // namespace
 
+NamedTexts EnvironmentForChild() {
+  NamedTexts variables = ProcessEnvironment();
+  std::erase_if(variables, [](const auto& variable) {
+    return variable.first.starts_with("KEEL_DELEGATE") ||
+           variable.first == "KEEL_EXECUTION_TIMEOUT";
+  });
+  return variables;
+}
+
 absl::StatusOr<std::shared_ptr<Child>> Child::Start(const Command& command, Asked asked) {
   KEEL_ASSIGN(auto memory, SharedMemory::Create(RoundUp(UsableMemoryBytes(), kMiB)));
   KEEL_ASSIGN(const std::shared_ptr<Subprocess> process,

@@ -11,6 +11,9 @@
 
 namespace keel::remote {
 
+// Without what would make a Keel in the child act as the delegate has done already.
+NamedTexts EnvironmentForChild();
+
 class Child {
  public:
   using Asked = std::function<void(const std::shared_ptr<Link>&, Id call, Question, CallbackLoan)>;

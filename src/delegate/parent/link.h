@@ -115,6 +115,7 @@ class Link {
   absl::StatusOr<Sequel> Note(Id call, Failing& report);
   absl::StatusOr<Sequel> Note(Id call, Ended& report);
   absl::StatusOr<Sequel> Note(Id call, Question& question);
+  absl::StatusOr<Sequel> Note(Id call, Spoilt& report);
 
   const std::unique_ptr<SharedMemory> memory_;
   const Owner owner_;

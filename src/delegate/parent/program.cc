@@ -79,6 +79,7 @@ class RemoteProgram final : public plugin::Program {
     if (link == link_.lock()) return id_;
     Load request = source_;
     const Id id = request.program = link->NewIds();
+    request.environment = EnvironmentForChild();
     KEEL_RETURN_IF_ERROR(AddCustomCalls(request));
     absl::StatusOr<plugin::ProgramFacts> facts =
         link->Ask(std::move(request), Order::kNone, Work::Kind::kCompilation);

@@ -65,7 +65,9 @@ CUresult cuDeviceGetPCIBusId(char* id, int size, CUdevice card) {
 }
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) { return Give(bytes, kCardBytes); }
 CUresult cuMemGetInfo(size_t* free, size_t* total) { return Give(free, *total = kCardBytes); }
-CUresult cuGetErrorName(CUresult, const char** name) { return Give(name, "STAND_IN_ERROR"); }
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  return Give(name, error == CUDA_ERROR_ASSERT ? "CUDA_ERROR_ASSERT" : "STAND_IN_ERROR");
+}
 CUresult cuGetErrorString(CUresult, const char** text) { return Give(text, kErrorText); }
 CUresult cuGetExportTable(const void**, const CUuuid*) { return CUDA_ERROR_NOT_SUPPORTED; }
 CUresult cuGetProcAddress(const char*, void** function, int, cuuint64_t,
@@ -121,7 +123,8 @@ CUresult cuStreamQuery(CUstream stream) {
   return !IsQueue(stream) || stream->IsIdle() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
-  return Give(status, CU_STREAM_CAPTURE_STATUS_NONE);
+  Give(status, CU_STREAM_CAPTURE_STATUS_NONE);
+  return contexts[CurrentCard()].fault;
 }
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
   return Enqueue(stream, [=] { function(data); });

@@ -124,10 +124,19 @@ std::shared_future<void> LastRecordOf(CUevent event) {
 
 CUresult RunKernel(CUstream stream) {
   if (current == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  if (current->fault != CUDA_SUCCESS) return current->fault;
   std::string fault;
   if (const char* path = std::getenv("STAND_IN_FAULT")) std::ifstream(path) >> fault;
   if (fault == "segfault") std::raise(SIGSEGV);
   if (fault == "abort") std::abort();
+  if (fault == "assert") return current->fault = CUDA_ERROR_ASSERT;
+  if (fault == "late_assert") {
+    return Enqueue(stream, [context = current] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(300));
+      context->fault = CUDA_ERROR_ASSERT;
+      std::this_thread::sleep_for(std::chrono::days(1));
+    });
+  }
   const std::chrono::milliseconds time(fault == "hang" ? 86'400'000 : std::atoi(fault.c_str()));
   return time.count() > 0 ? Enqueue(stream, [=] { std::this_thread::sleep_for(time); })
                           : CUDA_SUCCESS;

@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -13,6 +14,7 @@
 struct CUctx_st {
   int card;
   int users;
+  std::atomic<CUresult> fault = CUDA_SUCCESS;
 };
 
 struct CUevent_st {
@@ -62,7 +64,8 @@ void Record(CUevent event, CUstream stream);
 std::shared_future<void> LastRecordOf(CUevent event);
 
 // Computes nothing. If STAND_IN_FAULT names a file, its word says what happens instead: "segfault",
-// "abort", "hang", or the milliseconds that the kernel takes.
+// "abort", "hang", or the milliseconds that the kernel takes. With "assert" it spoils its context
+// and is refused, and with "late_assert" it does that a little later and never ends.
 CUresult RunKernel(CUstream stream);
 
 }  // namespace keel::stand_in
