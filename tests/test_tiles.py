@@ -8,6 +8,7 @@ from jax import lax
 from numpy.testing import assert_allclose, assert_array_equal
 
 from backends import xla_device
+from processes import in_new_process
 
 
 def whole(*shape, dtype=np.float32):
@@ -36,6 +37,17 @@ EPILOGUES = {
     "shifted": lambda p, x: p + jnp.roll(p, 1, 0),
     "broadcast": lambda p, x: p - p[-1],
 }
+
+
+@in_new_process(KEEL_SIMULATED_CORES=16, KEEL_NUM_THREADS=3)
+def test_an_epilogue_follows_a_sum_that_was_cut():
+    for rows, terms, width in [(190, 4608, 129), (49, 4608, 512), (2, 2048, 4000)]:
+        for name in ("bias", "kept", "shifted"):
+            text = compile_and_check(
+                lambda x, w, other, name=name: EPILOGUES[name](x @ w, other),
+                *(whole(rows, terms), whole(terms, width), whole(rows, width)),
+            ).as_text()
+            assert name == "shifted" or "dot_general+" in text, (name, rows)
 
 
 @pytest.mark.parametrize(("rows", "width"), [(301, 384), (515, 261), (7, 1539)])

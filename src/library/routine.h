@@ -24,7 +24,7 @@ struct OutputTiles {
 struct Routine {
   std::vector<std::shared_ptr<const runtime::Kernel>> phases;
   int64_t workspace_bytes = 0;
-  // If there is one phase, whose chunks each finish such a box, an epilogue can follow each chunk.
+  // If the last phase's chunks each finish such a box, an epilogue can follow each of them.
   std::optional<OutputTiles> tiles;
 };
 

@@ -161,7 +161,7 @@ class FlowBuilder {
     if (!nests) return false;
     std::vector<TensorId> inputs;
     for (const Touch& touch : tasks.back().touches) {
-      if (!touch.writes) inputs.push_back(touch.tensor);
+      if (touch.tensor != TensorOf(routine.result)) inputs.push_back(touch.tensor);
     }
     AddGroup(group, *nests, tasks);
     tasks.back().is_epilogue = true;

@@ -281,7 +281,7 @@ absl::StatusOr<Routine> Convolution(const ConvolutionShape& shape) {
   grid.outputs = OutputPixels(s) * s.groups * s.output_channels;
   Routine routine = WithNumberType(
       s.element, [&]<typename T>(T) { return InTiles<T>(s, grid, &GroupTile<T>::Convolve); });
-  if (grid.batch.total == 1) routine.tiles = grid.AsOutputTiles();
+  if (!routine.tiles && grid.batch.total == 1) routine.tiles = grid.AsOutputTiles();
   return routine;
 }
 

@@ -55,7 +55,7 @@ Pass RealSpectrumPass(int64_t rows, int64_t half, bool inverse);
 template <typename In, typename Out, typename Function>
 Pass ElementPass(const Lines& lines, int64_t input_length, const Function& element) {
   const auto make = [=](Place from, Place to) {
-    const Cut cut = Cut::IntoChunks(lines.elements(), cost::kComplexPass);
+    const Cut cut = Cut::AmongCores(lines.elements(), cost::kComplexPass);
     const auto run = [=](const KernelCall& call, int64_t chunk) {
       const Range range = cut[chunk];
       // In runs along the innermost dimension, which the compiler can vectorize.

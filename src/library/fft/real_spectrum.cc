@@ -40,7 +40,7 @@ Pass RealSpectrumPass(int64_t rows, int64_t half, bool inverse) {
   const int64_t out_length = inverse ? half : half + 1;
   const Cut blocks = Cut::Evenly(half, kBlockLength);
   const Cut row_cut =
-      Cut::IntoChunks(rows, 5 + (cost::kUntangleSpectrum * static_cast<double>(blocks.step)));
+      Cut::AmongCores(rows, 5 + (cost::kUntangleSpectrum * static_cast<double>(blocks.step)));
   const auto make = [=](Place from, Place to) {
     const auto run = [=, roots = std::make_shared<const Roots>(2 * half)](const KernelCall& call,
                                                                           int64_t chunk) {

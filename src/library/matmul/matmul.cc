@@ -192,7 +192,7 @@ Routine InTiles(const MatmulShape& s, int cores) {
                            .nanoseconds = grid.nanoseconds},
                           Tiles<T>(s, grid, streaming, kept_left_bytes, work.depth(), cores));
   Routine routine = WithSumOfParts(std::move(tiles), grid, s.element, s.wanted ? 3 : 2);
-  routine.tiles = grid.AsOutputTiles();
+  if (!routine.tiles) routine.tiles = grid.AsOutputTiles();
   return routine;
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -151,14 +152,35 @@ Cut CutTerms(const ProductWork& work) {
   return {work.k, count < 2 ? work.k : RoundUp(CeilDiv(work.k, count), 16)};
 }
 
+// The parts lie in the caches of other cores.
+double NanosecondsToSum(int64_t parts, int64_t bytes) {
+  return static_cast<double>(parts * bytes) * cost::kStreamByte;
+}
+
+// Whole rows, or pieces of one.
+OutputTiles TilesOfSum(const TileGrid& grid, int64_t element_bytes) {
+  const int64_t row = std::gcd(grid.outputs, grid.columns.total);
+  const int64_t rows = grid.outputs / row;
+  const int64_t step =
+      Cut::AmongCores(grid.outputs, NanosecondsToSum(grid.terms.count(), element_bytes)).step;
+  const Cut columns = Cut::Evenly(row, step).InUnits(simd::kMaxPanelBytes / element_bytes);
+  return {{1, rows, row}, {1, CeilDiv(step, row), columns.step}};
+}
+
+// An element is so many reals of type T.
 template <typename T>
-Phase SumOfParts(int64_t parts, int64_t elements, int output) {
-  const double element_nanoseconds = static_cast<double>(parts * sizeof(T)) * cost::kPackTileByte;
-  const Cut cut = Cut::AmongCores(elements, element_nanoseconds);
-  const int64_t nanoseconds = ToNanoseconds(element_nanoseconds * static_cast<double>(elements));
-  return MakePhase({.chunks = cut.count(), .nanoseconds = nanoseconds}, [=](const KernelCall& call,
-                                                                            int64_t chunk) {
-    const Range range = cut[chunk];
+Phase SumOfParts(int64_t parts, const OutputTiles& tiles, int64_t reals, int output) {
+  const Cut rows = {tiles.dims[1], tiles.tile[1]};
+  const Cut columns = {tiles.dims[2] * reals, tiles.tile[2] * reals};
+  const int64_t elements = rows.total * columns.total;
+  const runtime::Kernel::Traits traits = {
+      .chunks = rows.count() * columns.count(),
+      .nanoseconds = ToNanoseconds(NanosecondsToSum(parts, elements * sizeof(T)))};
+  return MakePhase(traits, [=](const KernelCall& call, int64_t chunk) {
+    const Range across = columns.Take(chunk);
+    const Range down = rows[chunk];
+    const Range range = {(down.begin * columns.total) + across.begin,
+                         ((down.end - 1) * columns.total) + across.end};
     const T* part = Buffer<T>(call, output + 1) + range.begin;
     T* total = Buffer<T>(call, output) + range.begin;
     if constexpr (std::is_integral_v<T>) {
@@ -182,10 +204,8 @@ Tile TileGrid::operator[](int64_t chunk) const {
   return tile;
 }
 
-std::optional<OutputTiles> TileGrid::AsOutputTiles() const {
-  if (terms.count() > 1) return std::nullopt;
-  return OutputTiles{{batch.total, rows.total, columns.total},
-                     {batch.step, rows.step, columns.step}};
+OutputTiles TileGrid::AsOutputTiles() const {
+  return {{batch.total, rows.total, columns.total}, {batch.step, rows.step, columns.step}};
 }
 
 TileGrid CutByShape(const ProductWork& work) {
@@ -277,11 +297,11 @@ Routine WithSumOfParts(Phase tiles, const TileGrid& grid, ir::ElementType elemen
   Routine routine = {.phases = {std::move(tiles)}};
   const int64_t parts = grid.terms.count();
   if (parts == 1) return routine;
-  const int64_t reals = ir::IsComplex(element) ? 2 * grid.outputs : grid.outputs;
   const bool is_single = ir::PartType(element) == ir::ElementType::kF32;
   const auto sum = IsInteger(element) ? SumOfParts<uint32_t>
                                       : (is_single ? SumOfParts<float> : SumOfParts<double>);
-  routine.phases.push_back(sum(parts, reals, output));
+  routine.tiles = TilesOfSum(grid, ir::ByteWidth(element));
+  routine.phases.push_back(sum(parts, *routine.tiles, ir::IsComplex(element) ? 2 : 1, output));
   routine.workspace_bytes = (parts - 1) * grid.outputs * ir::ByteWidth(element);
   return routine;
 }

@@ -3,7 +3,6 @@
 
 #include <complex>
 #include <cstdint>
-#include <optional>
 
 #include "base/status.h"
 #include "ir/type.h"
@@ -41,8 +40,8 @@ struct TileGrid {
 
   int64_t chunks() const { return batch.count() * rows.count() * columns.count() * terms.count(); }
   Tile operator[](int64_t chunk) const;
-  // For an output of [batch, rows, columns]. None if the terms are cut.
-  std::optional<OutputTiles> AsOutputTiles() const;
+  // For an output of [batch, rows, columns], if the terms are not cut.
+  OutputTiles AsOutputTiles() const;
 
   // Where a tile's sums go: to the buffer `output`, or to the workspace that follows it.
   template <typename T>
@@ -61,7 +60,8 @@ TileGrid CutForCores(const ProductWork& work, int cores);
 // rows close together. 0 where that would not pay.
 int64_t KeptLeftBytes(const ProductWork& work, const TileGrid& grid);
 
-// `tiles`, and if the terms are cut, a phase that adds up the parts in their order.
+// `tiles`, and if the terms are cut, a phase that adds up the parts in their order, whose tiles
+// are then those of the routine.
 Routine WithSumOfParts(Phase tiles, const TileGrid& grid, ir::ElementType element, int output = 2);
 
 // Calls `visit` with a value of the C++ type for f32, f64 or a complex type.
