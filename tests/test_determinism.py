@@ -44,6 +44,7 @@ def programs():
     yield lambda i, x: jnp.zeros(97).at[i].add(x), rng.integers(0, 97, 300_000), normal(300_000)
     yield lambda i, x: jnp.zeros((97, 256)).at[i].add(x), rng.integers(0, 97, 999), normal(999, 256)
     yield attention, normal(1, 515, 2, 64)
+    yield attention, normal(1, 1500, 4, 64)
     yield jnp.fft.rfft, normal(65, 2048)
     yield lambda x: (x.T, jnp.sort(x[:, :200]), lax.top_k(x, 5)), wide
     yield jnp.convolve, normal(100_003), normal(31)

@@ -36,6 +36,9 @@ inline constexpr int64_t kLeastBandBytes = 128;
 // A tensor that no shared cache holds, and a strip of it that still has work for many cores.
 inline constexpr int64_t kWorthStripsBytes = 32 << 20;
 inline constexpr int64_t kStripBytes = 8 << 20;
+// One that needs nothing of the others stays with one core, and in its cache.
+inline constexpr int64_t kOwnStripBytes = 1 << 20;
+inline constexpr int64_t kMostOwnStripBytes = 4 << 20;
 // A factor: by how much the traffic that strips save must outweigh what they add.
 inline constexpr double kStripsGain = 4;
 
@@ -109,9 +112,8 @@ inline constexpr int64_t kSmallKernel = 5'000;
 inline constexpr int64_t kBetweenPauses = 100'000;
 
 // While a task runs, its next shared kernel is probably less than a kernel away.
-inline constexpr std::chrono::nanoseconds kSpinBesideTask{400'000};
-// After the last task one worker lingers for the caller's next launch. The others leave their
-// cores to the caller.
+inline constexpr std::chrono::nanoseconds kSpinBesideTask{kLongChunk};
+// After the last task workers linger for the caller's next launch.
 inline constexpr std::chrono::nanoseconds kLinger{120'000};
 // A helper that takes longer over its last chunk has lost its core, or has a very long chunk.
 inline constexpr std::chrono::nanoseconds kSpinForHelpers{1'000'000};

@@ -2,7 +2,8 @@ keel_layer(compile
   SOURCES compile.cc dump.cc flops.cc identity.cc layouts.cc listing.cc placement.cc
           size_limit.cc
           emit/duration.cc emit/extents.cc emit/loop_parts.cc emit/passing.cc
-          emit/row_chains.cc emit/small_loops.cc emit/steps.cc
+          emit/row_chains.cc emit/small_loops.cc emit/steps.cc emit/trip_kernel.cc
+          emit/trips_at_once.cc
           fuse/fusibility.cc fuse/fusion.cc fuse/updates.cc
           hoist/hoist.cc hoist/invariants.cc hoist/memoize.cc hoist/small_products.cc
           lower/collective.cc lower/convolution.cc lower/cumulative.cc lower/custom_call.cc
@@ -18,8 +19,8 @@ keel_layer(compile
           rewrite/transposed_products.cc rewrite/update.cc
           strips/axis.cc strips/chains.cc strips/loop.cc strips/strips.cc
           tile/arrangement.cc tile/build_flow.cc tile/collective_step.cc tile/epilogue.cc
-          tile/kernels.cc tile/nest_builder.cc tile/nests.cc tile/reduction_nests.cc
-          tile/routines.cc tile/sliding.cc
+          tile/independent_trips.cc tile/kernels.cc tile/nest_builder.cc tile/nests.cc
+          tile/reduction_nests.cc tile/routines.cc tile/sliding.cc
   USES keel_codegen keel_import keel_partition keel_runtime
   PRIVATE_USES keel_library)
 if(KEEL_BUILD_TESTS)

@@ -87,9 +87,9 @@ absl::StatusOr<runtime::Plan> MakePlan(ir::Module module, const Environment& env
   KEEL_ASSIGN(const auto placed,
               PlaceWithin(environment.device_bytes, environment.has_peers, std::move(module.body),
                           plan.parameters, generator, dump));
-  auto& [program, hoisted_bytes, flow, memory, strips, flops] = *placed;
+  auto& [program, hoisted_bytes, flow, memory, strips, flops, spare_bytes] = *placed;
   if (LogIsOn("ir")) Log("ir", Cat(plan.name, "\n", Print(program)));
-  plan.steps = MakeSteps(flow, *memory, generator);
+  plan.steps = MakeSteps(flow, *memory, spare_bytes, generator);
   KEEL_RETURN_IF_ERROR(generator.Finish(environment.parallel_for));
 
   plan.arena_bytes = memory->arena_bytes();

@@ -99,6 +99,8 @@ class Placer {
     placed.memory = std::make_unique<MemoryPlan>(placed.flow);
   }
 
+  int64_t SpareBytes(const Placed& placed) const { return (budget_ / 2) - NeededBytes(placed); }
+
  private:
   int64_t NeededBytes(const Placed& placed) const {
     return SaturatingAdd(fixed_bytes_, placed.memory->arena_bytes());
@@ -181,6 +183,7 @@ Outcome PlaceWithin(int64_t budget, bool has_peers, ir::Block program,
   Placer placer(budget, program, parameters, generator, dump);
   KEEL_ASSIGN(auto placed, placer.Run(std::move(program)));
   if (has_peers) placer.Overlap(*placed);
+  placed->spare_bytes = placer.SpareBytes(*placed);
   return placed;
 }
 

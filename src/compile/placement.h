@@ -20,6 +20,7 @@ struct Placed {
   std::unique_ptr<MemoryPlan> memory;
   Strips strips;
   double flops = 0;
+  int64_t spare_bytes = 0;  // What may still be spent to save time.
 };
 
 // If nothing fits, the smallest that was found.

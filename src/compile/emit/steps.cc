@@ -7,6 +7,7 @@
 #include "compile/emit/passing.h"
 #include "compile/emit/row_chains.h"
 #include "compile/emit/small_loops.h"
+#include "compile/emit/trips_at_once.h"
 
 namespace keel::compile {
 namespace {
@@ -43,8 +44,13 @@ class KernelWithEpilogue final : public runtime::Kernel {
 
 class StepWriter {
  public:
-  StepWriter(const Flow& flow, const MemoryPlan& memory, codegen::Generator& generator)
-      : flow_(flow), memory_(memory), generator_(generator), passing_(flow, memory) {}
+  StepWriter(const Flow& flow, const MemoryPlan& memory, int64_t spare_bytes,
+             codegen::Generator& generator)
+      : flow_(flow),
+        memory_(memory),
+        spare_bytes_(spare_bytes),
+        generator_(generator),
+        passing_(flow, memory) {}
 
   std::vector<runtime::Step> Take() { return std::move(steps_); }
 
@@ -138,6 +144,12 @@ class StepWriter {
     Write(task.regions[0]);
     const int32_t test = Append(task, BranchStep{condition, true});
     Write(task.regions[1]);
+    if (auto joined =
+            TripsAtOnce(task, std::span(steps_).subspan(test + 1), flow_, memory_, spare_bytes_)) {
+      steps_.resize(top);
+      steps_.push_back(*std::move(joined));
+      return;
+    }
     Append(task, JumpStep{top});
     std::get<BranchStep>(steps_[test].action).targets = {next(), test + 1};
   }
@@ -155,6 +167,7 @@ class StepWriter {
 
   const Flow& flow_;
   const MemoryPlan& memory_;
+  const int64_t spare_bytes_;
   codegen::Generator& generator_;
   Passing passing_;
   int32_t last_collective_ = 0;
@@ -164,8 +177,8 @@ class StepWriter {
 }  // namespace
 
 std::vector<runtime::Step> MakeSteps(const Flow& flow, const MemoryPlan& memory,
-                                     codegen::Generator& generator) {
-  StepWriter writer(flow, memory, generator);
+                                     int64_t spare_bytes, codegen::Generator& generator) {
+  StepWriter writer(flow, memory, spare_bytes, generator);
   writer.Write(flow.tasks);
   return writer.Take();
 }

@@ -10,7 +10,8 @@
 
 namespace keel::compile {
 
+// Threads may keep `spare_bytes` of temporaries in their scratch.
 std::vector<runtime::Step> MakeSteps(const Flow& flow, const MemoryPlan& memory,
-                                     codegen::Generator& generator);
+                                     int64_t spare_bytes, codegen::Generator& generator);
 
 }  // namespace keel::compile

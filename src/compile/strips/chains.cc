@@ -49,7 +49,12 @@ LargeValues::LargeValues(const ir::Block& block, int64_t least_bytes) : least_by
 
 bool LargeValues::Derives(const Op& op) {
   const ir::OpDef& def = DefOf(op.kind);
-  if (!def.is_fusable() || def.cost == ir::Cost::kExpensive || !IsLarge(op.result())) return false;
+  if (!def.is_fusable() || def.cost == ir::Cost::kExpensive) return false;
+  // A mask is as large as the floats that it chooses between.
+  const ir::Type& type = op.type();
+  const bool is_mask = type.element == ir::ElementType::kBool;
+  if ((is_mask ? type.WithElement(ir::ElementType::kF32) : type).bytes() < least_bytes_)
+    return false;
   bool from_large = false;
   for (const Value* operand : op.operands) {
     if (uses_.contains(operand)) return false;

@@ -17,12 +17,17 @@ namespace {
 using ir::Op;
 using ir::Value;
 
+// With fewer, the other operand is not packed beforehand, and no masked block is skipped.
+constexpr double kLeastRowsOfProduct = 64;
+constexpr double kOwnStripsInStrip = double{cost::kStripBytes} / cost::kOwnStripBytes;
+
 // In bytes, for all strips together unless it says otherwise.
 struct Traffic {
   double saved = 0;     // Of values that are no longer stored whole.
   double copied = 0;    // Into and out of strips.
   double repeated = 0;  // For each strip: what it reads or sums whole.
   const Value* largest = nullptr;
+  bool has_totals = false;  // To which each strip adds.
 };
 
 Traffic TrafficOf(const Region& region, const Axis& axis, const LargeValues& large) {
@@ -33,6 +38,7 @@ Traffic TrafficOf(const Region& region, const Axis& axis, const LargeValues& lar
     const bool is_joined = axis.cuttings.at(output->op).join.has_value();
     // A partial result is written and read, and so is the total.
     (is_joined ? traffic.repeated : traffic.copied) += is_joined ? 4 * bytes : bytes;
+    traffic.has_totals |= is_joined;
     counted.insert(output);
   }
   for (const Op* op : region.ops) {
@@ -63,20 +69,33 @@ int64_t Evened(int64_t step, int64_t units) {
   return step;
 }
 
+bool IsOwnStrip(const Traffic& traffic, double share) {
+  return !traffic.has_totals &&
+         share * static_cast<double>(traffic.largest->type.bytes()) <= cost::kMostOwnStripBytes;
+}
+
+bool CutsRowsOfProduct(const Axis& axis) {
+  return std::ranges::any_of(axis.cuttings, [](const auto& entry) {
+    return entry.first->kind == ir::OpKind::kDotGeneral &&
+           std::ranges::count(entry.second.operands, kWhole) > 0;
+  });
+}
+
 class Cutter {
  public:
   Cutter(int64_t least_bytes, int64_t strip_bytes, bool only_for_time)
       : least_bytes_(least_bytes), strip_bytes_(strip_bytes), only_for_time_(only_for_time) {}
 
   // `loop` is the program's innermost one around the block.
-  void Run(ir::Block& block, const Op* loop, int depth) {
+  void Run(ir::Block& block, const Op* loop, int depth, bool is_independent_strip = false) {
     if (depth + 2 >= ir::kMaxNesting) return;
     for (const auto& op : block.ops) {
       if (op->kind != ir::OpKind::kWhile && op->kind != ir::OpKind::kCase) continue;
       for (ir::Block& region : op->regions)
         Run(region, op->kind == ir::OpKind::kWhile ? op.get() : loop, depth + 1);
     }
-    const LargeValues large(block, least_bytes_);
+    const LargeValues large(
+        block, is_independent_strip && only_for_time_ ? 2 * cost::kOwnStripBytes : least_bytes_);
     for (const Ops& chain : large.chains()) {
       const Region region(block, chain);
       const std::optional<Choice> choice = Choose(region, large);
@@ -87,7 +106,8 @@ class Cutter {
       report.push_back({largest.type.ToString(), largest.op->location, largest.type.bytes(), count,
                         static_cast<int64_t>(std::min(choice->added_bytes, 0x1p62))});
       // Another axis may have to finish the job.
-      Run(Replace(block, region, *choice, large).regions[1], nullptr, depth + 1);
+      Run(Replace(block, region, *choice, large).regions[1], nullptr, depth + 1,
+          !choice->traffic.has_totals);
     }
   }
 
@@ -99,6 +119,7 @@ class Cutter {
     Traffic traffic;
     int64_t step = 0;
     double added_bytes = 0;
+    double price = 0;
   };
 
   std::optional<Choice> Choose(const Region& region, const LargeValues& large) const {
@@ -106,10 +127,7 @@ class Cutter {
     for (Axis& axis : AxesOf(region)) {
       const Traffic traffic = TrafficOf(region, axis, large);
       if (traffic.largest == nullptr) continue;
-      double share =
-          static_cast<double>(strip_bytes_) / static_cast<double>(traffic.largest->type.bytes());
-      if (only_for_time_)
-        share = std::max(share, cost::kStripsGain * traffic.repeated / traffic.saved);
+      const double share = ShareOfStrip(axis, traffic);
       if (share > 0.5 || (only_for_time_ && cost::kStripsGain * traffic.copied > traffic.saved))
         continue;
       const int64_t step = Evened(
@@ -117,9 +135,28 @@ class Cutter {
           axis.units);
       const double added =
           traffic.copied + (traffic.repeated * static_cast<double>(CeilDiv(axis.units, step) - 1));
-      if (!best || added < best->added_bytes) best = {std::move(axis), traffic, step, added};
+      // Strips that a core has to itself are worth their greater number.
+      const bool is_own = only_for_time_ && IsOwnStrip(traffic, share);
+      const double price =
+          is_own ? traffic.copied + ((added - traffic.copied) / kOwnStripsInStrip) : added;
+      if (!best || price < best->price) best = {std::move(axis), traffic, step, added, price};
     }
     return best;
+  }
+
+  // Of the whole. A strip that is already small enough is cut only into a core's own.
+  double ShareOfStrip(const Axis& axis, const Traffic& traffic) const {
+    const auto whole = static_cast<double>(traffic.largest->type.bytes());
+    const double usual = static_cast<double>(strip_bytes_) / whole;
+    if (!only_for_time_) return usual;
+    const double repeated = traffic.repeated / traffic.saved;
+    const double rows = CutsRowsOfProduct(axis) ? kLeastRowsOfProduct : 0;
+    const double own =
+        std::max({cost::kOwnStripBytes / whole, repeated, rows / static_cast<double>(axis.units)});
+    if (IsOwnStrip(traffic, own)) return own;
+    return whole < static_cast<double>(least_bytes_)
+               ? 1
+               : std::max(usual, cost::kStripsGain * repeated);
   }
 
   // Computing it once is better than computing it in strips on every trip.

@@ -299,6 +299,7 @@ class FlowBuilder {
   absl::Status AddWhile(const Op& op, Task task, Tasks& tasks) {
     task.kind = Task::Kind::kWhile;
     task.trip_count = CountTrips(op);
+    task.independent = IndependentTrips::Of(op);
     std::vector<TensorId> next;
     for (const Value& result : op.results) {
       const TensorId state = NewTensor(&result);

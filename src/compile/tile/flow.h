@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "codegen/nest/loop_nest.h"
+#include "compile/tile/independent_trips.h"
 #include "ir/graph.h"
 #include "runtime/plan/plan.h"
 
@@ -61,6 +62,7 @@ struct Task {
   std::vector<Tasks> regions;
   std::vector<TensorId> carried;  // A loop's state, as its regions see it.
   std::optional<int64_t> trip_count;
+  std::optional<IndependentTrips> independent;
 };
 
 struct Flow {

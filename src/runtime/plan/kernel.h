@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "runtime/plan/user_data.h"
 
@@ -22,7 +23,7 @@ inline constexpr int64_t kAlignment = 64;
 
 // The most scratch memory that a kernel may ask of a thread. More than that belongs in the plan,
 // where the budget sees it.
-inline constexpr int64_t kMaxScratchBytes = int64_t{5} << 20;
+inline constexpr int64_t kMaxScratchBytes = int64_t{8} << 20;
 
 // The other threads.
 class Background {
@@ -33,6 +34,11 @@ class Background {
   virtual bool TryStart(std::function<void()> job) = 0;
   // For one that may be waited for: returns false unless a worker is free to take it.
   virtual bool TryHandOver(std::function<void()> job) = 0;
+  // Whether they can still find chunks to take.
+  virtual bool HasWorkToShare() const = 0;
+  // Shares a loop with those that are free, and gives each call its thread's scratch.
+  virtual void ForEachWithScratch(int64_t count,
+                                  absl::FunctionRef<void(int64_t, std::byte*)> body) = 0;
 
  protected:
   ~Background() = default;

@@ -15,6 +15,7 @@
 #include "lifecycle/thread_state.h"
 #include "runtime/launch/launch_queue.h"
 #include "runtime/sched/chunk_batch.h"
+#include "runtime/sched/scratch.h"
 
 namespace keel::runtime {
 namespace {
@@ -23,15 +24,7 @@ using Kind = Instruction::Kind;
 
 constexpr int kSmallStepsPerLook = 64;
 
-// Untouched pages cost nothing. The machine's budget counts as much as kernels ask for.
-std::byte* ThreadScratch(int64_t bytes) {
-  struct alignas(kAlignment) Scratch {
-    std::byte bytes[kMaxScratchBytes];
-  };
-  if (bytes == 0) return nullptr;
-  thread_local const std::unique_ptr<Scratch> scratch(new Scratch);
-  return scratch->bytes;
-}
+std::byte* ScratchOf(int64_t bytes) { return bytes > 0 ? ThreadScratch() : nullptr; }
 
 // In a longer launch a worker that comes too late for this kernel is awake for the next.
 Pool::Helpers HelpersFor(const Instruction& instruction, Driver driver) {
@@ -113,6 +106,9 @@ DeviceRun::Pause DeviceRun::RunSteps(Driver driver) {
   const Instruction* const instructions = context_->executable->instructions().data();
   const KernelCall call = Call();
   Turn turn(driver, *context_->pool);
+  // The first kernels may be narrow, and a wide one would then wait for its workers.
+  if (next_ == 0 && progress_ == 0 && driver != Driver::kCaller && driver != Driver::kHostThread)
+    context_->pool->WakeFor(context_->executable->most_chunks());
   while (Allocation* memory = NextUnbacked()) {
     if (context_->failure.failed()) return Pause::kFailed;
     if (driver == Driver::kHostThread || turn.IsOver()) return Pause::kNeedsWorker;
@@ -224,7 +220,7 @@ void DeviceRun::RunChunk(const Instruction& instruction, void* const* buffers,
   Report(instruction, lifecycle::Contain([&] {
            KernelCall call = Call();
            call.buffers = buffers;
-           call.scratch = ThreadScratch(instruction.kernel->traits().scratch_bytes);
+           call.scratch = ScratchOf(instruction.kernel->traits().scratch_bytes);
            return instruction.kernel->Run(call, chunk);
          }));
 }
@@ -291,7 +287,7 @@ int32_t DeviceRun::ResumeParts(const Instruction& instruction, const NativeLoopS
   }
   int32_t next = NativeLoop::kFinished;
   const auto resume = [&](int32_t part) {
-    std::byte* scratch = ThreadScratch(parts.scratch_bytes);
+    std::byte* scratch = ScratchOf(parts.scratch_bytes);
     std::ranges::copy(counters, scratch);
     absl::InlinedVector<void*, 64> buffers(buffers_.data(),
                                            buffers_.data() + instruction.address_count);
@@ -356,7 +352,7 @@ void DeviceRun::RunHostKernel(const Instruction& instruction) {
   StartNewStream();
   const lifecycle::DefaultFloatMode restored_afterwards;
   KernelCall call = Call();
-  call.scratch = ThreadScratch(instruction.kernel->traits().scratch_bytes);
+  call.scratch = ScratchOf(instruction.kernel->traits().scratch_bytes);
   Report(instruction, lifecycle::Contain([&] { return instruction.kernel->Run(call, 0); }));
 }
 

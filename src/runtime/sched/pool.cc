@@ -4,10 +4,12 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/cost_model.h"
 #include "base/os/machine.h"
 #include "base/status.h"
 #include "lifecycle/thread_state.h"
+#include "runtime/sched/scratch.h"
 #include "runtime/sched/spin.h"
 
 namespace keel::runtime {
@@ -17,7 +19,7 @@ namespace {
 thread_local int worker_number = 0;
 
 // Each thread that is woken wakes so many others, since a wake-up keeps its sender busy too.
-constexpr int kWakeUpsEach = 2;
+constexpr int kWakeUpsEach = 4;
 
 // Deletes itself when it has run.
 class OwnedJob final : public Runnable {
@@ -101,7 +103,7 @@ void Pool::Submit(Runnable& task) {
 void Pool::PushAndUnlock(std::unique_lock<std::mutex>& lock, Runnable& task) {
   tasks_.Push(task);
   const int waiting = ++waiting_tasks_;
-  WakeAndUnlock(lock, waiting - wake_ups_ - (someone_lingers_ ? 1 : 0));
+  WakeAndUnlock(lock, waiting - wake_ups_ - lingering_);
 }
 
 bool Pool::TryStart(std::function<void()> job) {
@@ -138,6 +140,10 @@ void Pool::ForEach(int64_t count, Helpers helpers, Boards::Body body) {
   boards_->Release(board);
 }
 
+void Pool::ForEachWithScratch(int64_t count, absl::FunctionRef<void(int64_t, std::byte*)> body) {
+  ForEach(count, Helpers::kWakeThem, [&](int64_t i) { body(i, ThreadScratch()); });
+}
+
 void Pool::WakeFor(int64_t iterations) {
   // A caller from outside takes the place of a worker.
   const int reserved = worker_number == 0 ? 1 : 0;
@@ -146,7 +152,7 @@ void Pool::WakeFor(int64_t iterations) {
     const int running = running_tasks_.load(std::memory_order_relaxed);
     const int idle = threads_ - sleeping - running;
     // The other tasks probably have as much to offer.
-    const int64_t needed = (iterations - 1) * (running + reserved);
+    const int64_t needed = (std::min<int64_t>(iterations, threads_ + 1) - 1) * (running + reserved);
     return static_cast<int>(std::min<int64_t>(needed - idle, sleeping - reserved));
   };
   if (wanted() <= 0) return;
@@ -231,14 +237,15 @@ bool Pool::SpinForWork() {
     if (Clock::now() - start > cost::kSpinBesideTask) return false;
     std::this_thread::yield();
   }
-  if (someone_lingers_.exchange(true)) return false;
+  // One core is left to the caller.
+  const absl::Cleanup leave = [this] { --lingering_; };
+  if (++lingering_ > std::max(threads_ - 1, 1)) return false;
   const Clock::time_point end = Clock::now() + cost::kLinger;
   bool found = SpinBriefly(has_work);
   while (!found && Clock::now() < end) {
     std::this_thread::yield();
     found = SpinBriefly(has_work);
   }
-  someone_lingers_ = false;
   return found;
 }
 

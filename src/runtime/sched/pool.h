@@ -78,6 +78,9 @@ class Pool final : public Background, Runnable {
   void Submit(Runnable& task);
   bool TryStart(std::function<void()> job) override;
   bool TryHandOver(std::function<void()> job) override;
+  bool HasWorkToShare() const override { return boards_->HasWork(); }
+  void ForEachWithScratch(int64_t count,
+                          absl::FunctionRef<void(int64_t, std::byte*)> body) override;
 
   // Starts workers in place of some that are stuck in a task, and returns how many it could. Once
   // the tasks are over, Retire ends as many.
@@ -127,7 +130,7 @@ class Pool final : public Background, Runnable {
   alignas(64) std::atomic<int> waiting_tasks_ = 0;
   alignas(64) std::atomic<int> running_tasks_ = 0;
   std::atomic<int> sleeping_ = 0;
-  std::atomic<bool> someone_lingers_ = false;
+  std::atomic<int> lingering_ = 0;
 };
 
 }  // namespace keel::runtime

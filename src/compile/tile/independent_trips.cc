@@ -1,0 +1,139 @@
+#include "compile/tile/independent_trips.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "base/arithmetic.h"
+#include "compile/rewrite/induction.h"
+#include "compile/rewrite/ranges.h"
+#include "ir/op_def.h"
+
+namespace keel::compile {
+namespace {
+
+using ir::OpKind;
+using ir::Value;
+
+// An integer that changes by the same amount from each trip to the next.
+struct Progression {
+  int64_t first = 0;
+  int64_t last = 0;
+
+  bool IsConstant() const { return first == last; }
+  bool IsWithin(int64_t low, int64_t high) const {
+    return std::min(first, last) >= low && std::max(first, last) <= high;
+  }
+};
+
+class Progressions {
+ public:
+  // Products of two such numbers do not overflow.
+  void Define(const Value* value, Progression progression) {
+    const ir::Bounds bounds = BoundsOf(value->type.element);
+    if (progression.IsWithin(std::max<int64_t>(bounds.low, INT32_MIN),
+                             std::min<int64_t>(bounds.high, INT32_MAX)))
+      known_[value] = progression;
+  }
+
+  void Follow(const ir::Op& op) {
+    if (op.results.size() != 1 || op.operands.empty() || op.type().rank() != 0 ||
+        !IsInteger(op.type().element))
+      return;
+    const std::optional<Progression> a = Of(op.operands.front());
+    const std::optional<Progression> b = Of(op.operands.back());
+    if (!a || !b) return;
+    if (op.kind == OpKind::kConvert) Define(op.result(), *a);
+    if (op.kind == OpKind::kAdd) Define(op.result(), {a->first + b->first, a->last + b->last});
+    if (op.kind == OpKind::kSubtract) Define(op.result(), {a->first - b->first, a->last - b->last});
+    if (op.kind == OpKind::kMultiply && (a->IsConstant() || b->IsConstant()))
+      Define(op.result(), {a->first * b->first, a->last * b->last});
+  }
+
+  std::optional<Progression> Of(const Value* value) {
+    if (const std::optional<int64_t> number = IntegerIn(value)) Define(value, {*number, *number});
+    const auto found = known_.find(value);
+    return found != known_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
+ private:
+  absl::flat_hash_map<const Value*, Progression> known_;
+};
+
+// A start that is out of range would be clamped, and could then meet another.
+bool NeverOverlaps(const ir::Op& update, int64_t trips, Progressions& progressions) {
+  for (int d = 0; d < update.type().rank(); ++d) {
+    const int64_t width = update.operand_type(1).dims[d];
+    const std::optional<Progression> start = progressions.Of(update.operands[2 + d]);
+    if (start && start->IsWithin(0, update.type().dims[d] - width) &&
+        std::abs(start->last - start->first) / (trips - 1) >= width)
+      return true;
+  }
+  return false;
+}
+
+int64_t BytesReadWhole(const ir::Block& body) {
+  absl::flat_hash_set<const Value*> seen;
+  for (const auto& argument : body.arguments) seen.insert(argument.get());
+  int64_t bytes = 0;
+  ForEachOp(body, [&](const ir::Op& op) {
+    for (const Value& result : op.results) seen.insert(&result);
+    for (const ir::Block& region : op.regions) {
+      for (const auto& argument : region.arguments) seen.insert(argument.get());
+    }
+    if (op.kind == OpKind::kReshape || op.kind == OpKind::kDynamicSlice ||
+        op.kind == OpKind::kGather)
+      return;
+    for (const Value* operand : op.operands) {
+      if (AsSplat(operand) == nullptr && seen.insert(Underlying(operand)).second)
+        bytes = SaturatingAdd(bytes, operand->type.bytes());
+    }
+  });
+  return bytes;
+}
+
+}  // namespace
+
+std::optional<IndependentTrips> IndependentTrips::Of(const ir::Op& loop) {
+  const int64_t trips = CountTrips(loop).value_or(0);
+  if (trips < 2 || HasSideEffect(loop)) return std::nullopt;
+  const ir::Block& body = loop.regions[1];
+  IndependentTrips found;
+  Progressions progressions;
+  absl::flat_hash_map<const Value*, int> uses;  // Of the arrays, before and after their updates.
+  std::vector<const ir::Op*> updates;
+  for (size_t member = 0; member < loop.operands.size(); ++member) {
+    const Value* before = body.arguments[member].get();
+    const Value* after = body.results[member];
+    if (const auto bounds = before->type.rank() == 0 ? BoundsInBody(loop, member) : std::nullopt) {
+      const int64_t step = StepOf(loop, member).value_or(0);
+      const Progression counter = step > 0 ? Progression{bounds->low, bounds->high}
+                                           : Progression{bounds->high, bounds->low};
+      progressions.Define(before, counter);
+      found.counters.push_back({member, counter.first, step});
+      continue;
+    }
+    if (!IsResultOf(after, OpKind::kDynamicUpdateSlice) || after->op->operands[0] != before)
+      return std::nullopt;
+    updates.push_back(after->op);
+    uses[before] = -1;
+    uses[after] = 0;
+  }
+  ForEachOp(body, [&](const ir::Op& op) {
+    const auto count = [&](const Value* value) {
+      if (const auto array = uses.find(value); array != uses.end()) ++array->second;
+    };
+    std::ranges::for_each(op.operands, count);
+    for (const ir::Block& region : op.regions) std::ranges::for_each(region.results, count);
+  });
+  for (const auto& op : body.ops) progressions.Follow(*op);
+  const auto is_own = [&](const ir::Op* op) { return NeverOverlaps(*op, trips, progressions); };
+  if (std::ranges::any_of(uses, [](const auto& array) { return array.second != 0; }) ||
+      !std::ranges::all_of(updates, is_own))
+    return std::nullopt;
+  found.common_bytes = BytesReadWhole(body);
+  return found;
+}
+
+}  // namespace keel::compile
