@@ -35,6 +35,16 @@ def filled(start, *, rows=ROWS, value=lambda out, y: y, steps=(0, 7)):
     return run
 
 
+def in_grid(place):
+    def run(w, xs):
+        def body(i, out):
+            return lax.dynamic_update_slice(out, layers(w, xs[i])[None, None], (*place(i), 0, 0))
+
+        return lax.fori_loop(0, 7, body, jnp.ones((3, 3, ROWS, 80)))
+
+    return run
+
+
 def with_count(w, xs):
     def body(state):
         i, other, out = state
@@ -58,6 +68,7 @@ APART = {
     "with gaps": filled(lambda i: i * ROWS + 3, rows=50),
     "from the third": filled(lambda i: (7 - i) * ROWS, steps=(2, 7)),
     "counters": with_count,
+    "in a grid": in_grid(lambda i: (lax.div(i, 3), lax.rem(i, 3))),
 }
 TOGETHER = {
     "overlapping": filled(lambda i: i * (ROWS - 1)),
@@ -65,6 +76,9 @@ TOGETHER = {
     "in one place": filled(lambda i: 5),
     "unevenly": filled(lambda i: i * i * 16),
     "wrapping": filled(lambda i: (i.astype(np.uint8) * ROWS).astype(np.int32)),
+    "by quotient": in_grid(lambda i: (lax.div(i, 3), 1)),
+    "by remainder": in_grid(lambda i: (1, lax.rem(i, 3))),
+    "by two divisors": in_grid(lambda i: (lax.div(i, 3), lax.rem(i, 2))),
     "reading": filled(lambda i: i * ROWS, value=lambda out, y: y + out[:ROWS]),
     "carrying": lambda w, xs: lax.scan(lambda h, x: (y := layers(w, x + h), y), xs[0], xs),
 }
@@ -92,7 +106,7 @@ def test_a_trip_may_overwrite_the_donated_array():
     assert_array_equal(mapped(w, jnp.array(xs)), jax.vmap(layers, (None, 0))(w, xs))
 
 
-@pytest.mark.parametrize("shape", [(1, 3000, 1, 64), (2, 1024, 5, 32)])
+@pytest.mark.parametrize("shape", [(1, 3000, 1, 64), (2, 1024, 5, 32), (6, 400, 9, 32)])
 def test_strips_of_attention_run_at_once(shape):
     def attend(x):
         return jax.nn.dot_product_attention(x, x[:, ::-1], x + 1, is_causal=True)

@@ -114,7 +114,7 @@ inline constexpr int64_t kBetweenPauses = 100'000;
 // While a task runs, its next shared kernel is probably less than a kernel away.
 inline constexpr std::chrono::nanoseconds kSpinBesideTask{kLongChunk};
 // After the last task workers linger for the caller's next launch.
-inline constexpr std::chrono::nanoseconds kLinger{120'000};
+inline constexpr std::chrono::nanoseconds kLinger{400'000};
 // A helper that takes longer over its last chunk has lost its core, or has a very long chunk.
 inline constexpr std::chrono::nanoseconds kSpinForHelpers{1'000'000};
 inline constexpr std::chrono::nanoseconds kNapForHelpers{100'000};

@@ -42,7 +42,7 @@ std::string NameOfTrips(const Task& loop, std::span<const runtime::Step> body) {
 // Each core reads all that the trips have in common, where otherwise it keeps its share of it.
 bool IsWorthACore(const Duration& trip, int64_t common_bytes) {
   const double reading = static_cast<double>(common_bytes) * cost::kPackFarByte;
-  return trip.is_bounded && trip.nanoseconds <= cost::kLongestChunk &&
+  return trip.is_bounded && trip.nanoseconds <= cost::kLongestTile &&
          (common_bytes <= cost::kCacheBytes ||
           2 * reading <= static_cast<double>(trip.nanoseconds));
 }

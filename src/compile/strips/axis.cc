@@ -103,6 +103,12 @@ std::optional<Cutting> Cutting::OfResult(const Value& result, int dim) {
   return AlongDim(*result.op, true, result.index, dim);
 }
 
+bool Cutting::CollidesWith(const Cutting& other) const {
+  const auto are_apart = [](int a, int b) { return a == kWhole || a != b; };
+  return !std::ranges::equal(operands, other.operands, are_apart) ||
+         !std::ranges::equal(results, other.results, are_apart);
+}
+
 std::vector<Axis> AxesOf(const Region& region) {
   std::vector<Axis> axes;
   if (region.ops.empty()) return axes;

@@ -19,6 +19,9 @@ struct Cutting {
   // The one that cuts this dimension of a result.
   static std::optional<Cutting> OfResult(const ir::Value& result, int dim);
 
+  // Whether both cut the same dimension of some tensor.
+  bool CollidesWith(const Cutting& other) const;
+
   std::vector<int> operands;
   std::vector<int> results;
   int64_t size = 0;

@@ -1,5 +1,6 @@
 #include "compile/strips/loop.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace keel::compile {
@@ -26,115 +27,166 @@ ElementType TotalType(ElementType type, int64_t strips) {
   return IsComplex(type) ? ElementType::kC128 : ElementType::kF64;
 }
 
-// The region's work on `count` units from `start`.
+// `count` units of an axis from `start`.
+struct Stretch {
+  const Axis* axis;
+  Value* start;
+  int64_t count;
+};
+
+// The region's work on a stretch of each axis. Only one that is alone may have partial results.
 class Strip {
  public:
-  Strip(Builder& builder, const Axis& axis, const LargeValues& large, Value* start, int64_t count)
-      : builder_(builder), axis_(axis), large_(large), start_(start), count_(count) {}
+  Strip(Builder& builder, const LargeValues& large, std::vector<Stretch> stretches)
+      : builder_(builder), large_(large), stretches_(std::move(stretches)) {}
 
   // Returns the outputs, with this strip's share added to what they were before.
   Values Run(const Region& region, ir::ValueSpan before) {
     for (const Op* op : region.ops) {
       builder_.set_location(op->location);
-      Add(*op, axis_.cuttings.at(op), 0);
+      Add(*op, CuttingsOf(*op), 0);
     }
     Values after;
     for (const Value* output : region.outputs) {
       builder_.set_location(output->op->location);
-      const Cutting& cutting = axis_.cuttings.at(output->op);
-      const int dim = cutting.results[output->index];
+      const Cuttings cuttings = CuttingsOf(*output->op);
+      const Dims dims = DimsOf(cuttings, &Cutting::results, output->index);
+      const std::optional<ir::OpKind> join = cuttings[0].join;
       Value* whole = before[after.size()];
-      Value* part = parts_.at({output, dim});
+      Value* part = parts_.at({output, dims});
       after.push_back(
-          cutting.join
-              ? builder_.Binary(*cutting.join, whole, builder_.Convert(part, whole->type.element))
-              : builder_.DynamicUpdateSlice(whole, part, Starts(whole->type, dim)));
+          join ? builder_.Binary(*join, whole, builder_.Convert(part, whole->type.element))
+               : builder_.DynamicUpdateSlice(whole, part, Starts(whole->type, dims)));
     }
     return after;
   }
 
  private:
-  Type Shrunk(Type type, int dim) const {
-    type.dims[dim] = type.dims[dim] / axis_.units * count_;
+  // Each has an entry for each stretch.
+  using Cuttings = std::vector<Cutting>;
+  using Dims = std::vector<int>;
+
+  Cuttings CuttingsOf(const Op& op) const {
+    Cuttings cuttings;
+    for (const Stretch& stretch : stretches_) cuttings.push_back(stretch.axis->cuttings.at(&op));
+    return cuttings;
+  }
+
+  static Dims DimsOf(const Cuttings& cuttings, std::vector<int> Cutting::* tensors, size_t index) {
+    Dims dims;
+    for (const Cutting& cutting : cuttings) dims.push_back((cutting.*tensors)[index]);
+    return dims;
+  }
+
+  Type Shrunk(Type type, const Dims& dims) const {
+    for (size_t i = 0; i < dims.size(); ++i) {
+      if (dims[i] == kWhole) continue;
+      type.dims[dims[i]] = type.dims[dims[i]] / stretches_[i].axis->units * stretches_[i].count;
+    }
     return type;
   }
 
-  Values Starts(const Type& whole, int dim) {
-    Values starts(whole.rank(), builder_.Integer(start_->type, 0));
-    starts[dim] = builder_.Binary(kMultiply, start_,
-                                  builder_.Integer(start_->type, whole.dims[dim] / axis_.units));
+  Values Starts(const Type& whole, const Dims& dims) {
+    const Type& index = stretches_[0].start->type;
+    Values starts(whole.rank(), builder_.Integer(index, 0));
+    for (size_t i = 0; i < dims.size(); ++i) {
+      if (dims[i] == kWhole) continue;
+      Value* unit = builder_.Integer(index, whole.dims[dims[i]] / stretches_[i].axis->units);
+      starts[dims[i]] = builder_.Binary(kMultiply, stretches_[i].start, unit);
+    }
     return starts;
   }
 
-  Value* Part(Value* value, int dim, int depth) {
-    if (const auto known = parts_.find({value, dim}); known != parts_.end()) return known->second;
-    if (dim == kWhole) return Whole(value, depth);
-    if (IsResultOf(value, kIota) || AsSplat(value) != nullptr)
-      return parts_[{value, dim}] = FromNothing(*value->op, dim);
+  Value* Part(Value* value, const Dims& dims, int depth) {
+    if (const auto known = parts_.find({value, dims}); known != parts_.end()) return known->second;
+    const bool is_whole = std::ranges::count(dims, kWhole) == std::ssize(dims);
+    if (!is_whole && (IsResultOf(value, kIota) || AsSplat(value) != nullptr))
+      return parts_[{value, dims}] = FromNothing(*value->op, dims);
+    // What is derived is made again here even if it is whole, so that another axis can cut it.
     if (large_.IsDerived(value) && depth < kDeepestDerivation) {
-      if (const auto cutting = Cutting::OfResult(*value, dim);
-          cutting && cutting->size % axis_.units == 0) {
-        Add(*value->op, *cutting, depth + 1);
-        return parts_.at({value, dim});
+      if (const std::optional<Cuttings> cuttings = CuttingsOfResult(*value, dims)) {
+        Add(*value->op, *cuttings, depth + 1);
+        return parts_.at({value, dims});
       }
     }
+    if (is_whole) return value;
     Value* part =
-        builder_.DynamicSlice(value, Starts(value->type, dim), Shrunk(value->type, dim).dims);
-    return parts_[{value, dim}] = part;
+        builder_.DynamicSlice(value, Starts(value->type, dims), Shrunk(value->type, dims).dims);
+    return parts_[{value, dims}] = part;
   }
 
-  // What is derived is made again here, where another axis can cut it.
-  Value* Whole(Value* value, int depth) {
-    if (!large_.IsDerived(value) || depth == kDeepestDerivation) return value;
-    Values operands;
-    for (Value* operand : value->op->operands) operands.push_back(Part(operand, kWhole, depth + 1));
-    Value* copy = builder_.Insert(CloneOnto(*value->op, std::move(operands), {&value->type, 1}))[0];
-    return parts_[{value, kWhole}] = copy;
+  std::optional<Cuttings> CuttingsOfResult(const Value& result, const Dims& dims) const {
+    Cuttings cuttings;
+    for (size_t i = 0; i < dims.size(); ++i) {
+      const std::optional<Cutting> cutting =
+          dims[i] == kWhole ? Cutting{Dims(result.op->operands.size(), kWhole), {kWhole}}
+                            : Cutting::OfResult(result, dims[i]);
+      const auto collides = [&](const Cutting& other) { return cutting->CollidesWith(other); };
+      if (!cutting || cutting->size % stretches_[i].axis->units != 0 ||
+          std::ranges::any_of(cuttings, collides))
+        return std::nullopt;
+      cuttings.push_back(*cutting);
+    }
+    return cuttings;
   }
 
-  Value* FromNothing(const Op& op, int dim) {
-    const Type type = Shrunk(op.type(), dim);
+  Value* FromNothing(const Op& op, const Dims& dims) {
+    const Type type = Shrunk(op.type(), dims);
     if (op.kind == kConstant)
       return builder_.Constant(op.Get(ir::attr::kValue).Reshaped(type.dims));
-    if (op.Get(ir::attr::kIotaDimension) != dim)
-      return builder_.Iota(type, op.Get(ir::attr::kIotaDimension));
-    Value* first = builder_.Broadcast(Starts(op.type(), dim)[dim], type.dims);
+    const int64_t dim = op.Get(ir::attr::kIotaDimension);
+    if (std::ranges::count(dims, dim) == 0) return builder_.Iota(type, dim);
+    Value* first = builder_.Broadcast(Starts(op.type(), dims)[dim], type.dims);
     return builder_.Convert(builder_.Binary(kAdd, builder_.Iota(first->type, dim), first),
                             type.element);
   }
 
-  void Add(const Op& op, const Cutting& cutting, int depth) {
+  void Add(const Op& op, const Cuttings& cuttings, int depth) {
     Values operands;
     for (Value* operand : op.operands)
-      operands.push_back(Part(operand, cutting.operands[operands.size()], depth));
+      operands.push_back(
+          Part(operand, DimsOf(cuttings, &Cutting::operands, operands.size()), depth));
     std::vector<Type> types;
     for (const Value& result : op.results) {
-      types.push_back(cutting.join ? result.type.WithElement(op.kind == kReduce
-                                                                 ? result.type.element
-                                                                 : PartialType(result.type.element))
-                                   : Shrunk(result.type, cutting.results[result.index]));
+      const ElementType element = result.type.element;
+      types.push_back(
+          cuttings[0].join
+              ? result.type.WithElement(op.kind == kReduce ? element : PartialType(element))
+              : Shrunk(result.type, DimsOf(cuttings, &Cutting::results, result.index)));
     }
     std::unique_ptr<Op> local = CloneOnto(op, std::move(operands), types);
     // These say how much of the first operand is taken.
     for (const auto key : {ir::attr::kLimitIndices, ir::attr::kSliceSizes}) {
-      const int dim = cutting.operands[0];
-      if (dim == kWhole || local->Find(key) == nullptr) continue;
+      if (local->Find(key) == nullptr) continue;
       ir::Ints sizes = local->Get(key);
-      sizes[dim] = std::min(sizes[dim], local->operand_type(0).dims[dim]);
+      for (const int dim : DimsOf(cuttings, &Cutting::operands, 0)) {
+        if (dim != kWhole) sizes[dim] = std::min(sizes[dim], local->operand_type(0).dims[dim]);
+      }
       local->Set(key, std::move(sizes));
     }
     const Values results = builder_.Insert(std::move(local));
     for (const Value& result : op.results)
-      parts_[{&result, cutting.results[result.index]}] = results[result.index];
+      parts_[{&result, DimsOf(cuttings, &Cutting::results, result.index)}] = results[result.index];
   }
 
   Builder& builder_;
-  const Axis& axis_;
   const LargeValues& large_;
-  Value* start_;
-  int64_t count_;
-  absl::flat_hash_map<std::pair<const Value*, int>, Value*> parts_;
+  const std::vector<Stretch> stretches_;
+  absl::flat_hash_map<std::pair<const Value*, Dims>, Value*> parts_;
 };
+
+// The strip with this number. Those of the second axis follow each other.
+std::vector<Stretch> StretchesOf(Builder& builder, Value* number, const Slicing& first,
+                                 const std::optional<Slicing>& second) {
+  const auto stretch = [&](const Slicing& slicing, Value* piece) {
+    Value* step = builder.Integer(piece->type, slicing.step);
+    return Stretch{&slicing.axis, builder.Binary(kMultiply, piece, step), slicing.step};
+  };
+  if (!second) return {stretch(first, number)};
+  Value* in_row = builder.Integer(number->type, second->whole_strips());
+  return {stretch(first, builder.Binary(kDivide, number, in_row)),
+          stretch(*second, builder.Binary(kRemainder, number, in_row))};
+}
 
 Value* BeforeAnyStrip(Builder& builder, const Value& output, const Cutting& cutting,
                       int64_t strips) {
@@ -146,15 +198,16 @@ Value* BeforeAnyStrip(Builder& builder, const Value& output, const Cutting& cutt
 
 }  // namespace
 
-StripLoop BuildLoop(Builder& builder, const Region& region, const Axis& axis, int64_t step,
-                    const LargeValues& large) {
+StripLoop BuildLoop(Builder& builder, const Region& region, const Slicing& first,
+                    const std::optional<Slicing>& second, const LargeValues& large) {
+  const Axis& axis = first.axis;
   const Type counter = {ElementType::kI32, {}};
-  const int64_t strips = axis.units / step;
+  const int64_t strips = first.whole_strips() * (second ? second->whole_strips() : 1);
   Values state;
   for (const Value* output : region.outputs)
     state.push_back(BeforeAnyStrip(builder, *output, axis.cuttings.at(output->op), strips));
   state.push_back(builder.Integer(counter, 0));
-  Value* end = builder.Integer(counter, strips * step);
+  Value* end = builder.Integer(counter, strips);
   const std::vector<Type> types = TypesOf(state);
 
   std::vector<ir::Block> regions(2);
@@ -165,13 +218,16 @@ StripLoop BuildLoop(Builder& builder, const Region& region, const Axis& axis, in
       Builder(regions[0]).Compare(ir::Direction::kLt, regions[0].arguments.back().get(), end)};
   Builder body(regions[1]);
   const Values before = ArgumentsOf(regions[1]);
-  regions[1].results = Strip(body, axis, large, before.back(), step).Run(region, before);
-  regions[1].results.push_back(body.Binary(kAdd, before.back(), body.Integer(counter, step)));
+  regions[1].results =
+      Strip(body, large, StretchesOf(body, before.back(), first, second)).Run(region, before);
+  regions[1].results.push_back(body.Binary(kAdd, before.back(), body.Integer(counter, 1)));
   state = builder.Add(kWhile, std::move(state), types, {}, std::move(regions));
 
   StripLoop built = {state[0]->op};
-  if (const int64_t rest = axis.units % step; rest > 0)
-    state = Strip(builder, axis, large, end, rest).Run(region, state);
+  if (const int64_t rest = axis.units % first.step; rest > 0) {
+    Value* start = builder.Integer(counter, axis.units - rest);
+    state = Strip(builder, large, {{&axis, start, rest}}).Run(region, state);
+  }
   for (size_t i = 0; i < region.outputs.size(); ++i)
     built.outputs[region.outputs[i]] = builder.Convert(state[i], region.outputs[i]->type.element);
   return built;

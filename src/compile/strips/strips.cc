@@ -81,6 +81,30 @@ bool CutsRowsOfProduct(const Axis& axis) {
   });
 }
 
+// One loop goes along two axes that repeat no work, such as attention's examples and heads. Then
+// all their strips can run at once.
+std::optional<Slicing> SecondSlicing(const Region& region, const Slicing& first,
+                                     const Traffic& traffic, const LargeValues& large) {
+  const int64_t strip_bytes = traffic.largest->type.bytes() / first.whole_strips();
+  if (traffic.has_totals || CutsRowsOfProduct(first.axis) || first.axis.units % first.step != 0 ||
+      strip_bytes < 2 * cost::kOwnStripBytes)
+    return std::nullopt;
+  for (Axis& axis : AxesOf(region)) {
+    const auto collides = [&](const auto& entry) {
+      return entry.second.CollidesWith(first.axis.cuttings.at(entry.first));
+    };
+    const Traffic own = TrafficOf(region, axis, large);
+    if (own.has_totals || own.repeated > cost::kCacheBytes || CutsRowsOfProduct(axis) ||
+        std::ranges::any_of(axis.cuttings, collides) ||
+        SaturatingMul(axis.units, first.whole_strips()) > INT32_MAX)
+      continue;
+    const int64_t wanted = CeilDiv(axis.units, strip_bytes / cost::kOwnStripBytes);
+    const int64_t step = Evened(wanted, axis.units);
+    if (axis.units % step == 0 && step < axis.units) return Slicing{std::move(axis), step};
+  }
+  return std::nullopt;
+}
+
 class Cutter {
  public:
   Cutter(int64_t least_bytes, int64_t strip_bytes, bool only_for_time)
@@ -102,11 +126,15 @@ class Cutter {
       if (!choice || (only_for_time_ && loop != nullptr && CanBeHoisted(region, large, *loop)))
         continue;
       const Value& largest = *choice->traffic.largest;
-      const int64_t count = CeilDiv(choice->axis.units, choice->step);
+      const std::optional<Slicing> second =
+          only_for_time_ ? SecondSlicing(region, choice->slicing, choice->traffic, large)
+                         : std::nullopt;
+      const int64_t count = CeilDiv(choice->slicing.axis.units, choice->slicing.step) *
+                            (second ? second->whole_strips() : 1);
       report.push_back({largest.type.ToString(), largest.op->location, largest.type.bytes(), count,
                         static_cast<int64_t>(std::min(choice->added_bytes, 0x1p62))});
       // Another axis may have to finish the job.
-      Run(Replace(block, region, *choice, large).regions[1], nullptr, depth + 1,
+      Run(Replace(block, region, *choice, second, large).regions[1], nullptr, depth + 1,
           !choice->traffic.has_totals);
     }
   }
@@ -115,9 +143,8 @@ class Cutter {
 
  private:
   struct Choice {
-    Axis axis;
+    Slicing slicing;
     Traffic traffic;
-    int64_t step = 0;
     double added_bytes = 0;
     double price = 0;
   };
@@ -139,7 +166,7 @@ class Cutter {
       const bool is_own = only_for_time_ && IsOwnStrip(traffic, share);
       const double price =
           is_own ? traffic.copied + ((added - traffic.copied) / kOwnStripsInStrip) : added;
-      if (!best || price < best->price) best = {std::move(axis), traffic, step, added, price};
+      if (!best || price < best->price) best = {{std::move(axis), step}, traffic, added, price};
     }
     return best;
   }
@@ -170,7 +197,7 @@ class Cutter {
   }
 
   Op& Replace(ir::Block& block, const Region& region, const Choice& choice,
-              const LargeValues& large) {
+              const std::optional<Slicing>& second, const LargeValues& large) {
     ir::Builder builder(block);
     std::vector<std::unique_ptr<Op>> waiting;
     StripLoop built;
@@ -179,7 +206,7 @@ class Cutter {
         (region.waiting.contains(op.get()) ? waiting : block.ops).push_back(std::move(op));
       } else if (removed_.emplace_back(std::move(op)).get() == region.ops.back()) {
         builder.set_location(choice.traffic.largest->op->location);
-        built = BuildLoop(builder, region, choice.axis, choice.step, large);
+        built = BuildLoop(builder, region, choice.slicing, second, large);
         std::ranges::move(waiting, std::back_inserter(block.ops));
       }
     }

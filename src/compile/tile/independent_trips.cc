@@ -16,10 +16,24 @@ namespace {
 using ir::OpKind;
 using ir::Value;
 
-// An integer that changes by the same amount from each trip to the next.
+// The number of a trip, or its quotient or its remainder by a constant.
+struct Digit {
+  enum class Kind : uint8_t { kWhole, kQuotient, kRemainder };
+
+  Kind kind = Kind::kWhole;
+  int64_t divisor = 1;
+  bool operator==(const Digit&) const = default;
+
+  int64_t Last(int64_t trips) const {
+    return kind == Kind::kRemainder ? std::min(divisor, trips) - 1 : (trips - 1) / divisor;
+  }
+};
+
+// An integer that changes by the same amount from each value of a digit to the next.
 struct Progression {
   int64_t first = 0;
   int64_t last = 0;
+  Digit digit;
 
   bool IsConstant() const { return first == last; }
   bool IsWithin(int64_t low, int64_t high) const {
@@ -29,6 +43,8 @@ struct Progression {
 
 class Progressions {
  public:
+  explicit Progressions(int64_t trips) : trips_(trips) {}
+
   // Products of two such numbers do not overflow.
   void Define(const Value* value, Progression progression) {
     const ir::Bounds bounds = BoundsOf(value->type.element);
@@ -44,34 +60,54 @@ class Progressions {
     const std::optional<Progression> a = Of(op.operands.front());
     const std::optional<Progression> b = Of(op.operands.back());
     if (!a || !b) return;
-    if (op.kind == OpKind::kConvert) Define(op.result(), *a);
-    if (op.kind == OpKind::kAdd) Define(op.result(), {a->first + b->first, a->last + b->last});
-    if (op.kind == OpKind::kSubtract) Define(op.result(), {a->first - b->first, a->last - b->last});
-    if (op.kind == OpKind::kMultiply && (a->IsConstant() || b->IsConstant()))
-      Define(op.result(), {a->first * b->first, a->last * b->last});
+    if (const std::optional<Progression> result = Combine(op.kind, *a, *b))
+      Define(op.result(), *result);
   }
 
+  // Whether the update's window is elsewhere in each trip. A start that is out of range would be
+  // clamped, and could then meet another.
+  bool NeverOverlaps(const ir::Op& update) {
+    std::vector<Digit> telling;
+    for (int d = 0; d < update.type().rank(); ++d) {
+      const int64_t width = update.operand_type(1).dims[d];
+      const std::optional<Progression> start = Of(update.operands[2 + d]);
+      if (start && !start->IsConstant() && start->IsWithin(0, update.type().dims[d] - width) &&
+          std::abs(start->last - start->first) / start->digit.Last(trips_) >= width)
+        telling.push_back(start->digit);
+    }
+    return std::ranges::any_of(telling, [&](const Digit& digit) {
+      return digit == Digit{} ||
+             (digit.kind == Digit::Kind::kQuotient &&
+              std::ranges::count(telling, Digit{Digit::Kind::kRemainder, digit.divisor}) > 0);
+    });
+  }
+
+ private:
   std::optional<Progression> Of(const Value* value) {
     if (const std::optional<int64_t> number = IntegerIn(value)) Define(value, {*number, *number});
     const auto found = known_.find(value);
     return found != known_.end() ? std::optional(found->second) : std::nullopt;
   }
 
- private:
+  std::optional<Progression> Combine(OpKind kind, const Progression& a,
+                                     const Progression& b) const {
+    if (kind == OpKind::kConvert) return a;
+    if (!a.IsConstant() && !b.IsConstant()) return std::nullopt;
+    const Digit digit = a.IsConstant() ? b.digit : a.digit;
+    if (kind == OpKind::kAdd) return {{a.first + b.first, a.last + b.last, digit}};
+    if (kind == OpKind::kSubtract) return {{a.first - b.first, a.last - b.last, digit}};
+    if (kind == OpKind::kMultiply) return {{a.first * b.first, a.last * b.last, digit}};
+    const bool is_number = a.first == 0 && a.last == trips_ - 1 && a.digit == Digit{};
+    if ((kind != OpKind::kDivide && kind != OpKind::kRemainder) || !is_number || b.first < 1)
+      return std::nullopt;
+    const Digit part = {kind == OpKind::kDivide ? Digit::Kind::kQuotient : Digit::Kind::kRemainder,
+                        b.first};
+    return {{0, part.Last(trips_), part}};
+  }
+
+  int64_t trips_;
   absl::flat_hash_map<const Value*, Progression> known_;
 };
-
-// A start that is out of range would be clamped, and could then meet another.
-bool NeverOverlaps(const ir::Op& update, int64_t trips, Progressions& progressions) {
-  for (int d = 0; d < update.type().rank(); ++d) {
-    const int64_t width = update.operand_type(1).dims[d];
-    const std::optional<Progression> start = progressions.Of(update.operands[2 + d]);
-    if (start && start->IsWithin(0, update.type().dims[d] - width) &&
-        std::abs(start->last - start->first) / (trips - 1) >= width)
-      return true;
-  }
-  return false;
-}
 
 int64_t BytesReadWhole(const ir::Block& body) {
   absl::flat_hash_set<const Value*> seen;
@@ -100,7 +136,7 @@ std::optional<IndependentTrips> IndependentTrips::Of(const ir::Op& loop) {
   if (trips < 2 || HasSideEffect(loop)) return std::nullopt;
   const ir::Block& body = loop.regions[1];
   IndependentTrips found;
-  Progressions progressions;
+  Progressions progressions(trips);
   absl::flat_hash_map<const Value*, int> uses;  // Of the arrays, before and after their updates.
   std::vector<const ir::Op*> updates;
   for (size_t member = 0; member < loop.operands.size(); ++member) {
@@ -128,7 +164,7 @@ std::optional<IndependentTrips> IndependentTrips::Of(const ir::Op& loop) {
     for (const ir::Block& region : op.regions) std::ranges::for_each(region.results, count);
   });
   for (const auto& op : body.ops) progressions.Follow(*op);
-  const auto is_own = [&](const ir::Op* op) { return NeverOverlaps(*op, trips, progressions); };
+  const auto is_own = [&](const ir::Op* op) { return progressions.NeverOverlaps(*op); };
   if (std::ranges::any_of(uses, [](const auto& array) { return array.second != 0; }) ||
       !std::ranges::all_of(updates, is_own))
     return std::nullopt;

@@ -177,7 +177,6 @@ absl::Status Executable::AddStep(const Step& step) {
     const Kernel::Traits& traits = call->kernel->traits();
     KEEL_CHECK(traits.scratch_bytes <= kMaxScratchBytes);
     scratch_bytes_ = std::max(scratch_bytes_, traits.scratch_bytes);
-    if (!traits.ordered) most_chunks_ = std::max(most_chunks_, traits.chunks);
     calls_host_ |= traits.blocking;
     has_foreign_code_on_pool_ |= traits.foreign && !traits.blocking;
     return AddInstruction({.kind = KindOf(traits), .kernel = call->kernel.get(), .step = &step},

@@ -93,8 +93,6 @@ class Executable {
   const std::vector<Meeting>& meetings() const { return meetings_; }
   // The most that a kernel asks of each thread.
   int64_t scratch_bytes() const { return scratch_bytes_; }
-  // Of any kernel, that can run at once.
-  int64_t most_chunks() const { return most_chunks_; }
   int32_t most_addresses() const { return most_addresses_; }
 
   struct Output {
@@ -140,7 +138,6 @@ class Executable {
   std::vector<Address> addresses_;
   std::vector<Meeting> meetings_;
   int64_t scratch_bytes_ = 0;
-  int64_t most_chunks_ = 1;
   int32_t first_step_ = 0;
   int32_t most_addresses_ = 0;
   bool calls_host_ = false;

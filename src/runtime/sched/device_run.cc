@@ -106,9 +106,6 @@ DeviceRun::Pause DeviceRun::RunSteps(Driver driver) {
   const Instruction* const instructions = context_->executable->instructions().data();
   const KernelCall call = Call();
   Turn turn(driver, *context_->pool);
-  // The first kernels may be narrow, and a wide one would then wait for its workers.
-  if (next_ == 0 && progress_ == 0 && driver != Driver::kCaller && driver != Driver::kHostThread)
-    context_->pool->WakeFor(context_->executable->most_chunks());
   while (Allocation* memory = NextUnbacked()) {
     if (context_->failure.failed()) return Pause::kFailed;
     if (driver == Driver::kHostThread || turn.IsOver()) return Pause::kNeedsWorker;

@@ -152,7 +152,7 @@ void Pool::WakeFor(int64_t iterations) {
     const int running = running_tasks_.load(std::memory_order_relaxed);
     const int idle = threads_ - sleeping - running;
     // The other tasks probably have as much to offer.
-    const int64_t needed = (std::min<int64_t>(iterations, threads_ + 1) - 1) * (running + reserved);
+    const int64_t needed = (iterations - 1) * (running + reserved);
     return static_cast<int>(std::min<int64_t>(needed - idle, sleeping - reserved));
   };
   if (wanted() <= 0) return;
