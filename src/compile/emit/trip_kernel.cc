@@ -29,25 +29,28 @@ int64_t TripsInChunk(const Trips& trips) {
   return CeilDiv(cost::kChunk, std::max<int64_t>(trips.nanoseconds_each, 1));
 }
 
-absl::Status RunWithHelpers(const runtime::Kernel& kernel, const KernelCall& call) {
+absl::Status RunWithHelpers(const runtime::Kernel& kernel, const KernelCall& call, int64_t first) {
   lifecycle::FirstFailure failure;
-  call.background->ForEachWithScratch(kernel.traits().chunks, [&](int64_t i, std::byte* scratch) {
+  const int64_t count = kernel.traits().chunks - first;
+  call.background->ForEachWithScratch(count, [&](int64_t i, std::byte* scratch) {
     if (*call.cancelled) return;
     KernelCall own = call;
     own.scratch = scratch;
-    const absl::Status status = lifecycle::Contain([&] { return kernel.Run(own, i); });
+    const absl::Status status = lifecycle::Contain([&] { return kernel.Run(own, first + i); });
     if (!status.ok()) failure.Record(status);
   });
   return failure.status();
 }
 
+// What is left is offered as soon as the other threads find nothing else.
 absl::Status RunAllChunks(const runtime::Kernel& kernel, const KernelCall& call) {
   const runtime::Kernel::Traits& traits = kernel.traits();
-  if (traits.chunks > 1 && !traits.ordered && call.background != nullptr &&
-      !call.background->HasWorkToShare())
-    return RunWithHelpers(kernel, call);
-  for (int64_t chunk = 0; chunk < traits.chunks && !*call.cancelled; ++chunk)
+  const bool may_share = !traits.ordered && call.background != nullptr;
+  for (int64_t chunk = 0; chunk < traits.chunks && !*call.cancelled; ++chunk) {
+    if (may_share && chunk + 1 < traits.chunks && !call.background->HasWorkToShare())
+      return RunWithHelpers(kernel, call, chunk);
     KEEL_RETURN_IF_ERROR(kernel.Run(call, chunk));
+  }
   return absl::OkStatus();
 }
 
