@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 import time
 
 import jax
@@ -51,7 +52,21 @@ def test_jaxs_profiler_shows_each_device(tmp_path):
     events = json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
     (around,) = (e for e in events if e.get("name") == "around")
     assert all(0 < bar["ts"] - around["ts"] < around["dur"] for bar in check_events(events))
-    assert b"/device:CUSTOM:Keel" in next(tmp_path.rglob("*.xplane.pb")).read_bytes()
+    assert re.search(
+        b"/device:(CUSTOM:|GPU:none, )Keel", next(tmp_path.rglob("*.xplane.pb")).read_bytes()
+    )
+
+
+def test_the_devices_are_shown_beside_nvidias_profiler(tmp_path, run_python):
+    shutil.copy(np.random.mtrand.__file__, tmp_path / "libcupti.so.13")
+    run_python(
+        f"""
+        import ctypes, pathlib, test_profiler
+        ctypes.CDLL("{tmp_path}/libcupti.so.13")
+        test_profiler.test_jaxs_profiler_shows_each_device(pathlib.Path("{tmp_path}"))
+        """
+    )
+    assert b"/device:GPU:none, Keel" in next(tmp_path.rglob("*.xplane.pb")).read_bytes()
 
 
 def test_a_trace_file_is_written_at_exit(tmp_path, run_python):

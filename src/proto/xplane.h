@@ -7,7 +7,7 @@ namespace keel::proto {
 
 // clang-format off
 namespace xspace { enum : uint8_t { kPlanes = 1 }; }
-namespace xplane { enum : uint8_t { kName = 2, kLines = 3, kEventKinds = 4, kStatKinds = 5 }; }
+namespace xplane { enum : uint8_t { kId = 1, kName = 2, kLines = 3, kEventKinds = 4, kStatKinds = 5 }; }
 namespace xline { enum : uint8_t { kId = 1, kName = 2, kStartNanoseconds = 3, kEvents = 4 }; }
 namespace xevent { enum : uint8_t { kKind = 1, kOffsetPicoseconds = 2, kPicoseconds = 3, kStats = 4 }; }
 namespace xstat { enum : uint8_t { kKind = 1, kNumber = 4, kText = 5 }; }

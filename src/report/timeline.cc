@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "base/cores.h"
 #include "base/json.h"
+#include "base/os/binaries.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "proto/xplane.h"
@@ -102,6 +103,16 @@ void WriteKind(protozero::pbf_writer entry, int64_t id, const std::string& name,
   add_more(kind);
 }
 
+// Viewers show custom planes only if there is none of a GPU. Wherever JAX's CUDA plugin is
+// installed, its profiler adds one for each card, even if no program uses them.
+void WriteName(protozero::pbf_writer& plane) {
+  constexpr int64_t kLastDevice = 499;  // That viewers have room for.
+  const bool is_beside_gpus = HasLibrary("libcupti.so");
+  if (is_beside_gpus) plane.add_int64(proto::xplane::kId, kLastDevice);
+  plane.add_string(proto::xplane::kName,
+                   is_beside_gpus ? "/device:GPU:none, Keel on the CPU" : "/device:CUSTOM:Keel");
+}
+
 void WritePlane(protozero::pbf_writer plane, const runtime::Trace& trace) {
   const Timeline timeline(trace);
   std::map<std::string, int64_t> stats;
@@ -109,8 +120,7 @@ void WritePlane(protozero::pbf_writer plane, const runtime::Trace& trace) {
     stat.add_int64(proto::xstat::kKind,
                    stats.try_emplace(name, std::ssize(stats) + 1).first->second);
   };
-  // Viewers show the planes of GPUs, of TPUs, and those with this prefix.
-  plane.add_string(proto::xplane::kName, "/device:CUSTOM:Keel");
+  WriteName(plane);
   int64_t row_id = 0;
   for (const auto& [row, bars] : timeline.rows) {
     protozero::pbf_writer line(plane, proto::xplane::kLines);

@@ -53,6 +53,16 @@ std::optional<LoadedLibrary> LibraryAt(const void* address) {
   return LoadedLibrary{library->l_name, library->l_addr};
 }
 
+bool HasLibrary(std::string_view prefix) {
+  const auto matches = [](dl_phdr_info* binary, size_t /*size*/, void* wanted) -> int {
+    const std::string_view path = binary->dlpi_name;
+    return path.substr(path.rfind('/') + 1).starts_with(*static_cast<std::string_view*>(wanted))
+               ? 1
+               : 0;
+  };
+  return dl_iterate_phdr(matches, &prefix) != 0;
+}
+
 absl::StatusOr<LoadedLibrary> LoadLibrary(const std::string& path) {
   void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   link_map* library = nullptr;

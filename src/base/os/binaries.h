@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 
@@ -17,6 +18,8 @@ struct LoadedLibrary {
 
 // None for the main program, and for code that was made at run time.
 std::optional<LoadedLibrary> LibraryAt(const void* address);
+// Whether the name of any library's file starts so.
+bool HasLibrary(std::string_view prefix);
 // It stays loaded, and its symbols stay out of the global scope.
 absl::StatusOr<LoadedLibrary> LoadLibrary(const std::string& path);
 
