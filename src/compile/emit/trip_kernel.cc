@@ -32,11 +32,13 @@ int64_t TripsInChunk(const Trips& trips) {
 absl::Status RunWithHelpers(const runtime::Kernel& kernel, const KernelCall& call, int64_t first) {
   lifecycle::FirstFailure failure;
   const int64_t count = kernel.traits().chunks - first;
-  call.background->ForEachWithScratch(count, [&](int64_t i, std::byte* scratch) {
+  call.background->Share(count, [&](int64_t i) {
     if (*call.cancelled) return;
-    KernelCall own = call;
-    own.scratch = scratch;
-    const absl::Status status = lifecycle::Contain([&] { return kernel.Run(own, first + i); });
+    const absl::Status status = lifecycle::Contain([&] {
+      KernelCall own = call;
+      own.scratch = runtime::ThreadScratch();
+      return kernel.Run(own, first + i);
+    });
     if (!status.ok()) failure.Record(status);
   });
   return failure.status();

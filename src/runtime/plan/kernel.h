@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -25,6 +26,16 @@ inline constexpr int64_t kAlignment = 64;
 // where the budget sees it.
 inline constexpr int64_t kMaxScratchBytes = int64_t{8} << 20;
 
+// The calling thread's. Untouched pages cost nothing, so the machine's budget counts only as much
+// as kernels ask for.
+inline std::byte* ThreadScratch() {
+  struct alignas(kAlignment) Scratch {
+    std::byte bytes[kMaxScratchBytes];
+  };
+  thread_local const std::unique_ptr<Scratch> scratch(new Scratch);
+  return scratch->bytes;
+}
+
 // The other threads.
 class Background {
  public:
@@ -36,9 +47,8 @@ class Background {
   virtual bool TryHandOver(std::function<void()> job) = 0;
   // Whether they can still find chunks to take.
   virtual bool HasWorkToShare() const = 0;
-  // Shares a loop with those that are free, and gives each call its thread's scratch.
-  virtual void ForEachWithScratch(int64_t count,
-                                  absl::FunctionRef<void(int64_t, std::byte*)> body) = 0;
+  // Shares a loop with those that are free. The body must not throw.
+  virtual void Share(int64_t count, absl::FunctionRef<void(int64_t)> body) = 0;
 
  protected:
   ~Background() = default;

@@ -15,7 +15,6 @@
 #include "lifecycle/thread_state.h"
 #include "runtime/launch/launch_queue.h"
 #include "runtime/sched/chunk_batch.h"
-#include "runtime/sched/scratch.h"
 
 namespace keel::runtime {
 namespace {

@@ -9,7 +9,6 @@
 #include "base/os/machine.h"
 #include "base/status.h"
 #include "lifecycle/thread_state.h"
-#include "runtime/sched/scratch.h"
 #include "runtime/sched/spin.h"
 
 namespace keel::runtime {
@@ -138,10 +137,6 @@ void Pool::ForEach(int64_t count, Helpers helpers, Boards::Body body) {
   boards_->Work(board, Seat());
   AwaitHelpers([&] { return boards_->HasEnded(board); });
   boards_->Release(board);
-}
-
-void Pool::ForEachWithScratch(int64_t count, absl::FunctionRef<void(int64_t, std::byte*)> body) {
-  ForEach(count, Helpers::kWakeThem, [&](int64_t i) { body(i, ThreadScratch()); });
 }
 
 void Pool::WakeFor(int64_t iterations) {

@@ -79,8 +79,9 @@ class Pool final : public Background, Runnable {
   bool TryStart(std::function<void()> job) override;
   bool TryHandOver(std::function<void()> job) override;
   bool HasWorkToShare() const override { return boards_->HasWork(); }
-  void ForEachWithScratch(int64_t count,
-                          absl::FunctionRef<void(int64_t, std::byte*)> body) override;
+  void Share(int64_t count, Boards::Body body) override {
+    ForEach(count, Helpers::kWakeThem, body);
+  }
 
   // Starts workers in place of some that are stuck in a task, and returns how many it could. Once
   // the tasks are over, Retire ends as many.
