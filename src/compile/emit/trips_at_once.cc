@@ -40,9 +40,11 @@ std::string NameOfTrips(const Task& loop, std::span<const runtime::Step> body) {
 }
 
 // Each core reads all that the trips have in common, where otherwise it keeps its share of it.
-bool IsWorthACore(const Duration& trip, int64_t common_bytes) {
+bool IsWorthACore(const Duration& trip, int64_t trips, int64_t common_bytes) {
+  // A long trip has enough for all cores in each of its steps.
+  const int64_t longest = trips < PlannedCores() ? cost::kLongestChunk : cost::kLongestTile;
   const double reading = static_cast<double>(common_bytes) * cost::kPackFarByte;
-  return trip.is_bounded && trip.nanoseconds <= cost::kLongestTile &&
+  return trip.is_bounded && trip.nanoseconds <= longest &&
          (common_bytes <= cost::kCacheBytes ||
           2 * reading <= static_cast<double>(trip.nanoseconds));
 }
@@ -146,7 +148,7 @@ std::optional<runtime::Step> TripsAtOnce(const Task& loop, std::span<const runti
   if (!loop.independent || !loop.trip_count || body.size() > kMostStepsInTrip) return std::nullopt;
   const Duration trip = DurationOf(loop.regions[1], flow, memory);
   Extents temporaries;
-  if (!IsWorthACore(trip, loop.independent->common_bytes) ||
+  if (!IsWorthACore(trip, *loop.trip_count, loop.independent->common_bytes) ||
       !FindPrivate(loop.regions[1], loop, flow, memory, temporaries))
     return std::nullopt;
   std::vector<std::vector<runtime::Slot>> slots;
