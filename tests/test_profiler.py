@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import time
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -52,9 +53,9 @@ def test_jaxs_profiler_shows_each_device(tmp_path):
     events = json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
     (around,) = (e for e in events if e.get("name") == "around")
     assert all(0 < bar["ts"] - around["ts"] < around["dur"] for bar in check_events(events))
-    assert re.search(
-        b"/device:(CUSTOM:|GPU:none, )Keel", next(tmp_path.rglob("*.xplane.pb")).read_bytes()
-    )
+    is_beside_gpus = "/libcupti.so" in Path("/proc/self/maps").read_text()
+    plane = b"/device:GPU:none, Keel" if is_beside_gpus else b"/device:CUSTOM:Keel"
+    assert plane in next(tmp_path.rglob("*.xplane.pb")).read_bytes()
 
 
 def test_the_devices_are_shown_beside_nvidias_profiler(tmp_path, run_python):

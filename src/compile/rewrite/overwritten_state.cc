@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "compile/rewrite/induction.h"
 #include "compile/rewrite/ranges.h"
 #include "ir/editing.h"
@@ -13,19 +14,6 @@ namespace {
 using enum ir::OpKind;
 using ir::Op;
 using ir::Value;
-
-using UseCounts = absl::flat_hash_map<const Value*, int>;
-
-UseCounts CountUses(const Op& loop) {
-  UseCounts uses;
-  for (const ir::Block& region : loop.regions) {
-    for (const auto& op : region.ops) {
-      for (const Value* input : InputsOf(*op)) ++uses[input];
-    }
-    for (const Value* result : region.results) ++uses[result];
-  }
-  return uses;
-}
 
 // The ends of the run of integers that the value goes through, one on each trip.
 std::optional<ir::Bounds> RunOf(const Op& loop, const Value* value) {
@@ -51,36 +39,49 @@ std::optional<ir::Bounds> RunOf(const Op& loop, const Value* value) {
               : ir::Bounds{*number - run->high, *number - run->low};
 }
 
-bool OverwritesUnread(const Op& loop, size_t member, const UseCounts& uses) {
-  const Value* before = loop.regions[1].arguments[member].get();
-  const Value* after = loop.regions[1].results[member];
-  if (!IsResultOf(after, kDynamicUpdateSlice) || after->op->operands[0] != before ||
-      uses.at(before) > 1 || uses.at(after) > 1 ||
-      uses.contains(loop.regions[0].arguments[member].get())) {
-    return false;
-  }
-  const ir::Ints& whole = after->type.dims;
-  const ir::Ints& part = after->op->operand_type(1).dims;
+bool OverwritesAll(const Op& loop, const Op& update) {
+  const ir::Ints& whole = update.type().dims;
+  const ir::Ints& part = update.operand_type(1).dims;
   const auto dim = std::ranges::mismatch(whole, part).in1 - whole.begin();
   if (dim == std::ssize(whole) || whole[dim] > INT32_MAX ||
       !std::equal(whole.begin() + dim + 1, whole.end(), part.begin() + dim + 1) || part[dim] != 1) {
     return false;
   }
-  const std::optional<ir::Bounds> run = RunOf(loop, after->op->operands[2 + dim]);
+  const std::optional<ir::Bounds> run = RunOf(loop, update.operands[2 + dim]);
   return run && run->low == 0 && run->high == whole[dim] - 1;
 }
 
 }  // namespace
+
+std::vector<const Op*> UnreadUpdates(const Op& loop) {
+  absl::flat_hash_map<const Value*, int> uses;
+  for (const ir::Block& region : loop.regions) {
+    for (const auto& op : region.ops) {
+      for (const Value* input : InputsOf(*op)) ++uses[input];
+    }
+    for (const Value* result : region.results) ++uses[result];
+  }
+  std::vector<const Op*> updates;
+  for (const auto& before : loop.regions[1].arguments) {
+    const Value* after = loop.regions[1].results[before->index];
+    const bool is_unread = IsResultOf(after, kDynamicUpdateSlice) &&
+                           after->op->operands[0] == before.get() && uses.at(before.get()) == 1 &&
+                           uses.at(after) == 1 &&
+                           !uses.contains(loop.regions[0].arguments[before->index].get());
+    updates.push_back(is_unread ? after->op : nullptr);
+  }
+  return updates;
+}
 
 void DropOverwrittenStarts(ir::Block& program) {
   ir::Builder builder(program);
   for (std::unique_ptr<Op>& op : std::exchange(program.ops, {})) {
     for (ir::Block& region : op->regions) DropOverwrittenStarts(region);
     if (op->kind == kWhile && CountTrips(*op) > 0) {
-      const UseCounts uses = CountUses(*op);
+      const std::vector<const Op*> updates = UnreadUpdates(*op);
       builder.set_location(op->location);
       for (size_t i = 0; i < op->operands.size(); ++i) {
-        if (OverwritesUnread(*op, i, uses))
+        if (updates[i] != nullptr && OverwritesAll(*op, *updates[i]))
           op->operands[i] = builder.AddOne(kUninitialized, {}, op->operands[i]->type);
       }
     }

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "base/arithmetic.h"
 #include "compile/rewrite/induction.h"
+#include "compile/rewrite/overwritten_state.h"
 #include "compile/rewrite/ranges.h"
 #include "ir/op_def.h"
 
@@ -109,20 +110,16 @@ class Progressions {
   absl::flat_hash_map<const Value*, Progression> known_;
 };
 
-int64_t BytesReadWhole(const ir::Block& body) {
-  absl::flat_hash_set<const Value*> seen;
-  for (const auto& argument : body.arguments) seen.insert(argument.get());
+int64_t BytesReadWhole(const ir::Op& loop) {
+  absl::flat_hash_set<const Value*> uncounted;
+  for (const Value* outer : Captures(loop)) uncounted.insert(Underlying(outer));
   int64_t bytes = 0;
-  ForEachOp(body, [&](const ir::Op& op) {
-    for (const Value& result : op.results) seen.insert(&result);
-    for (const ir::Block& region : op.regions) {
-      for (const auto& argument : region.arguments) seen.insert(argument.get());
-    }
+  ForEachOp(loop.regions[1], [&](const ir::Op& op) {
     if (op.kind == OpKind::kReshape || op.kind == OpKind::kDynamicSlice ||
         op.kind == OpKind::kGather)
       return;
     for (const Value* operand : op.operands) {
-      if (AsSplat(operand) == nullptr && seen.insert(Underlying(operand)).second)
+      if (AsSplat(operand) == nullptr && uncounted.erase(Underlying(operand)) > 0)
         bytes = SaturatingAdd(bytes, operand->type.bytes());
     }
   });
@@ -135,40 +132,25 @@ std::optional<IndependentTrips> IndependentTrips::Of(const ir::Op& loop) {
   const int64_t trips = CountTrips(loop).value_or(0);
   if (trips < 2 || HasSideEffect(loop)) return std::nullopt;
   const ir::Block& body = loop.regions[1];
+  const std::vector<const ir::Op*> updates = UnreadUpdates(loop);
   IndependentTrips found;
   Progressions progressions(trips);
-  absl::flat_hash_map<const Value*, int> uses;  // Of the arrays, before and after their updates.
-  std::vector<const ir::Op*> updates;
-  for (size_t member = 0; member < loop.operands.size(); ++member) {
+  for (size_t member = 0; member < updates.size(); ++member) {
+    if (updates[member] != nullptr) continue;
     const Value* before = body.arguments[member].get();
-    const Value* after = body.results[member];
-    if (const auto bounds = before->type.rank() == 0 ? BoundsInBody(loop, member) : std::nullopt) {
-      const int64_t step = StepOf(loop, member).value_or(0);
-      const Progression counter = step > 0 ? Progression{bounds->low, bounds->high}
-                                           : Progression{bounds->high, bounds->low};
-      progressions.Define(before, counter);
-      found.counters.push_back({member, counter.first, step});
-      continue;
-    }
-    if (!IsResultOf(after, OpKind::kDynamicUpdateSlice) || after->op->operands[0] != before)
-      return std::nullopt;
-    updates.push_back(after->op);
-    uses[before] = -1;
-    uses[after] = 0;
+    const auto bounds = before->type.rank() == 0 ? BoundsInBody(loop, member) : std::nullopt;
+    if (!bounds) return std::nullopt;
+    const int64_t step = StepOf(loop, member).value_or(0);
+    const Progression counter =
+        step > 0 ? Progression{bounds->low, bounds->high} : Progression{bounds->high, bounds->low};
+    progressions.Define(before, counter);
+    found.counters.push_back({member, counter.first, step});
   }
-  ForEachOp(body, [&](const ir::Op& op) {
-    const auto count = [&](const Value* value) {
-      if (const auto array = uses.find(value); array != uses.end()) ++array->second;
-    };
-    std::ranges::for_each(op.operands, count);
-    for (const ir::Block& region : op.regions) std::ranges::for_each(region.results, count);
-  });
   for (const auto& op : body.ops) progressions.Follow(*op);
-  const auto is_own = [&](const ir::Op* op) { return progressions.NeverOverlaps(*op); };
-  if (std::ranges::any_of(uses, [](const auto& array) { return array.second != 0; }) ||
-      !std::ranges::all_of(updates, is_own))
-    return std::nullopt;
-  found.common_bytes = BytesReadWhole(body);
+  for (const ir::Op* update : updates) {
+    if (update != nullptr && !progressions.NeverOverlaps(*update)) return std::nullopt;
+  }
+  found.common_bytes = BytesReadWhole(loop);
   return found;
 }
 
