@@ -28,7 +28,7 @@ std::vector<std::string> SoundMessages() {
   for (const Report& report : std::vector<Report>{
            {1, Accepted{failure, {7, 8}}},
            {2, Failing{failure}},
-           {0, Spoilt{failure}},
+           {0, Spoilt{"on fire"}},
            {1, Ended{absl::OkStatus(), Encode(opened)}},
            {2, Ended{absl::OkStatus(), Encode(program)}},
            {9, Question(AskPartitioner{.name = "f", .operands = {{"shape", "sharding"}}})},

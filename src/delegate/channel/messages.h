@@ -221,9 +221,9 @@ KEEL_WIRE(Ended, status, answer)
 
 // The process can do no more work. It is the last report, and about no call.
 struct Spoilt {
-  absl::Status status;
+  std::string cause;
 };
-KEEL_WIRE(Spoilt, status)
+KEEL_WIRE(Spoilt, cause)
 
 // Questions, whose numbers are the child's own.
 

@@ -9,8 +9,8 @@ void Reporter::Send(const Report& report) {
 }
 
 void Reporter::WatchCards() {
-  cards_ = new CardWatch([this](absl::Status fault) {
-    Send({.body = Spoilt{std::move(fault)}});
+  cards_ = new CardWatch([this](const absl::Status& fault) {
+    Send({.body = Spoilt{std::string(fault.message())}});
     Close();
   });
 }

@@ -237,8 +237,7 @@ absl::StatusOr<Link::Sequel> Link::Note(Id call, Question& question) {
 }
 
 absl::StatusOr<Link::Sequel> Link::Note(Id /*call*/, Spoilt& report) {
-  if (report.status.ok()) return absl::DataLossError("it gives up without a cause");
-  return [this, status = report.status] { Lose(status); };
+  return [this, status = absl::AbortedError(report.cause)] { Lose(status); };
 }
 
 void Link::Lose(const absl::Status& why) {
