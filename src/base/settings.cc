@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <numeric>
 
 #include "absl/strings/ascii.h"
@@ -212,7 +213,9 @@ absl::StatusOr<Settings> SettingsWithWarnings(const NamedTexts& options) {
 
 NamedTexts ProcessEnvironment() {
   NamedTexts variables;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+  // The delegate's child replaces the list while other threads run.
+  char** const list = std::atomic_ref(environ).load(std::memory_order_acquire);
+  for (char** entry = list; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const size_t equals = text.find('=');
     if (equals == std::string_view::npos) continue;

@@ -2,9 +2,12 @@
 // when they are imported, as Mosaic does, which may be long after its start. Safe on any thread.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "base/settings.h"
 
@@ -18,8 +21,15 @@ class Variables {
   void Follow(const NamedTexts& of_parent);
 
  private:
-  std::mutex mutex_;  // Guards `last_`.
-  std::map<std::string, std::string> last_;
+  using ByName = std::map<std::string, std::string>;
+
+  void Publish(const ByName& variables);
+
+  std::mutex mutex_;  // Guards the rest.
+  ByName last_;
+  // All that the environment has ever been, as a reader may still hold any of it.
+  std::set<std::string> entries_;
+  std::deque<std::vector<char*>> lists_;
 };
 
 }  // namespace keel::remote

@@ -33,16 +33,23 @@ const abi::Api& Engine() {
   return plugin.table();
 }
 
+const char* Variable(const char* name) {
+  const char* value = std::getenv(name);
+  // ThreadSanitizer does not see that `getenv` has read the list.
+  std::ignore = std::atomic_ref(environ).load(std::memory_order_acquire);
+  return value;
+}
+
 bool Has(std::string_view fault) {
-  const char* faults = std::getenv("TEST_VENDOR_FAULTS");
+  const char* faults = Variable("TEST_VENDOR_FAULTS");
   std::string list = faults != nullptr ? faults : "";
-  if (const char* path = std::getenv("TEST_VENDOR_FAULT_FILE")) std::ifstream(path) >> list;
+  if (const char* path = Variable("TEST_VENDOR_FAULT_FILE")) std::ifstream(path) >> list;
   return list.find(fault) != std::string::npos;
 }
 
 void Note(const char* call) {
   if (Has("logs")) std::fprintf(stderr, "vendor: %s\n", call);
-  const char* context = std::getenv("TEST_VENDOR_CONTEXT");
+  const char* context = Variable("TEST_VENDOR_CONTEXT");
   if (context == nullptr) return;
   void* set = dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), "cuCtxSetCurrent");
   reinterpret_cast<int (*)(void*)>(set)(
