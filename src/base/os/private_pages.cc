@@ -1,17 +1,46 @@
 #include "base/os/private_pages.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
-#include "base/units.h"
+#include <utility>
+
+#include "base/arithmetic.h"
 
 namespace keel {
+namespace {
+
+constexpr int64_t kHugePageBytes = 2 * kMiB;
+constexpr int64_t kSmallestForHugePages = 2 * kHugePageBytes;
+// Only addresses are taken. The huge page at the end of what is used of each is lost.
+constexpr int64_t kStretchBytes = 16 * PageCutter::kLargestCut;
+
+}  // namespace
 
 void* MapPrivatePages(int64_t bytes) {
-  constexpr int64_t kSmallestForHugePages = 4 * kMiB;
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return nullptr;
   if (bytes >= kSmallestForHugePages) madvise(start, bytes, MADV_HUGEPAGE);
   return start;
+}
+
+void* PageCutter::Map(int64_t bytes) {
+  if (bytes > kLargestCut) return MapPrivatePages(bytes);
+  const int64_t whole = RoundUp(bytes, getpagesize());
+  if (std::ssize(rest_) < whole) {
+    Release();
+    auto* start = static_cast<std::byte*>(MapPrivatePages(kStretchBytes));
+    if (start == nullptr) return MapPrivatePages(bytes);
+    const size_t before_huge_page = -reinterpret_cast<uintptr_t>(start) % kHugePageBytes;
+    if (before_huge_page > 0) munmap(start, before_huge_page);
+    rest_ = std::span(start, kStretchBytes).subspan(before_huge_page);
+  }
+  return std::exchange(rest_, rest_.subspan(whole)).data();
+}
+
+void PageCutter::Release() {
+  if (!rest_.empty()) munmap(rest_.data(), rest_.size());
+  rest_ = {};
 }
 
 void TouchPages(std::span<std::byte> bytes) {

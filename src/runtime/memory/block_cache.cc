@@ -7,7 +7,6 @@
 #include <cstdlib>
 
 #include "base/arithmetic.h"
-#include "base/os/private_pages.h"
 #include "base/units.h"
 #include "runtime/plan/kernel.h"
 
@@ -39,9 +38,11 @@ constexpr int64_t kColourBytes = 4 * kAlignment;
 // just after the blocks that were made before it, which are probably its inputs.
 constexpr int64_t kColourStep = 7;
 
-// Eight sizes to each doubling. The unused tail of a block is never touched.
+// The unused tail of a block is never touched, but is resident if it shares a huge page.
 int64_t SizeClass(int64_t bytes) {
-  const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8);
+  const int sizes_in_doubling = bytes > PageCutter::kLargestCut ? 8 : 32;
+  const auto step =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / sizes_in_doubling);
   return RoundUp(bytes, step) + (kColours * kColourBytes);
 }
 
@@ -65,9 +66,10 @@ Block BlockCache::Take(int64_t bytes) {
     const int64_t used = used_bytes_ + mapped_bytes;
     const int64_t peak = std::max(peak_used_bytes_, used);
     KeepAtMost(std::min(peak + std::max(kSlackBytes, peak / 4), limit_bytes_) - used);
-    void* start = MapPrivatePages(mapped_bytes);
+    void* start = cutter_.Map(mapped_bytes);
     if (start == nullptr) {
       KeepAtMost(0);
+      cutter_.Release();
       start = MapPrivatePages(mapped_bytes);
     }
     if (start == nullptr) return {};
@@ -103,6 +105,7 @@ void BlockCache::Close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
   KeepAtMost(0);
+  cutter_.Release();
   cached_.shrink_to_fit();
 }
 

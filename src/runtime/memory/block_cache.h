@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/os/private_pages.h"
 #include "lifecycle/alarm.h"
 
 namespace keel::runtime {
@@ -47,6 +48,7 @@ class BlockCache {
 
   std::mutex mutex_;            // Guards the rest.
   std::vector<Cached> cached_;  // Oldest first.
+  PageCutter cutter_;
   int64_t cached_bytes_ = 0;
   int64_t used_bytes_ = 0;
   int64_t peak_used_bytes_ = 0;

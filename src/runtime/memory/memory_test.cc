@@ -1,10 +1,14 @@
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <random>
 
+#include "base/arithmetic.h"
+#include "base/os/private_pages.h"
 #include "base/units.h"
 #include "ir/strided_copy.h"
 #include "runtime/memory/block_cache.h"
@@ -34,6 +38,29 @@ TEST(BlockCache, BlocksAreAlignedAndLargeOnesReused) {
   const Block fresh = cache.Take(100 * kMiB);
   EXPECT_EQ(*fresh.data, std::byte{0});
   cache.Give(fresh);
+}
+
+TEST(PageCutter, MappingsAreApartAndEachGoesBackByItself) {
+  const auto is_mapped = [](void* page) { return msync(page, 1, MS_ASYNC) == 0; };
+  PageCutter cutter;
+  std::vector<std::span<char>> mappings;
+  // More than one stretch.
+  for (int i = 0; i < 90; ++i) {
+    const int64_t bytes = i % 3 == 0 ? PageCutter::kLargestCut + (i % 2) : (200 * kKiB) + i;
+    const std::span mapping = mappings.emplace_back(static_cast<char*>(cutter.Map(bytes)), bytes);
+    ASSERT_EQ(mapping.front() | mapping.back(), 0);
+    mapping.front() = mapping.back() = static_cast<char>(i + 1);
+  }
+  char* const rest = mappings.back().data() + RoundUp(std::ssize(mappings.back()), getpagesize());
+  EXPECT_TRUE(is_mapped(rest));
+  cutter.Release();
+  EXPECT_FALSE(is_mapped(rest));
+  for (int i = 0; i < std::ssize(mappings); ++i) {
+    EXPECT_EQ(mappings[i].front(), i + 1);
+    EXPECT_EQ(mappings[i].back(), i + 1);
+    munmap(mappings[i].data(), mappings[i].size());
+    EXPECT_FALSE(is_mapped(mappings[i].data()));
+  }
 }
 
 TEST(StridedCopy, AgreesWithIndexArithmetic) {
