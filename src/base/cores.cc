@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
@@ -38,8 +39,10 @@ int PlannedCores() {
 }
 
 int ChunksToShare(double nanoseconds) {
-  const double most = PlannedCores() > 2 ? PlannedCores() : 1;
-  return static_cast<int>(std::clamp(nanoseconds / cost::kShare, 1.0, most));
+  if (PlannedCores() <= 2 || nanoseconds < 2 * cost::kShare) return 1;
+  // A further core pays while it takes more off each chunk than it adds.
+  return static_cast<int>(
+      std::min<double>(std::sqrt(nanoseconds / cost::kFurtherHelper), PlannedCores()));
 }
 
 }  // namespace keel

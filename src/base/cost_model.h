@@ -96,6 +96,8 @@ inline constexpr int64_t kChunk = 20'000;
 // What it takes to hand out a kernel's chunks and to learn of their end, and to claim one of them.
 inline constexpr int64_t kShare = 5'000;
 inline constexpr int64_t kStartOfChunk = 400;
+// Each helper has a lane to be filled, and counts down the same cache line as the others.
+inline constexpr int64_t kFurtherHelper = 150;
 // A routine starts each chunk by packing or by finding its place.
 inline constexpr int64_t kRoutineChunk = 2 * kChunk;
 // The other cores may wait for as long as the last chunk takes, and so does a cancellation.
