@@ -16,9 +16,10 @@
 namespace keel::library {
 
 using Phase = std::shared_ptr<const runtime::Kernel>;
+using runtime::FirstRead;
 using runtime::KernelCall;
 
-// `run(call, chunk)` cannot fail.
+// `run(call, chunk)` cannot fail. With a fetched buffer, `run` also has a `FirstReadOf`.
 template <typename Function>
 Phase MakePhase(const runtime::Kernel::Traits& traits, Function run) {
   class FunctionKernel final : public runtime::Kernel {
@@ -27,6 +28,10 @@ Phase MakePhase(const runtime::Kernel::Traits& traits, Function run) {
     absl::Status Run(const KernelCall& call, int64_t chunk) const override {
       run_(call, chunk);
       return absl::OkStatus();
+    }
+    FirstRead FirstReadOf(const void* buffer, int64_t chunk) const override {
+      if constexpr (requires { &Function::FirstReadOf; }) return run_.FirstReadOf(buffer, chunk);
+      return {};
     }
 
    private:

@@ -22,7 +22,8 @@ class KernelWithEpilogue final : public runtime::Kernel {
                      std::shared_ptr<const Kernel> epilogue)
       : Kernel({.chunks = kernel->traits().chunks,
                 .scratch_bytes = kernel->traits().scratch_bytes,
-                .nanoseconds = kernel->traits().nanoseconds + epilogue->traits().nanoseconds}),
+                .nanoseconds = kernel->traits().nanoseconds + epilogue->traits().nanoseconds,
+                .fetched_buffer = kernel->traits().fetched_buffer}),
         kernel_(std::move(kernel)),
         buffers_(buffers),
         epilogue_(std::move(epilogue)) {
@@ -34,6 +35,10 @@ class KernelWithEpilogue final : public runtime::Kernel {
     runtime::KernelCall rest = call;
     rest.buffers += buffers_;
     return epilogue_->Run(rest, chunk);
+  }
+
+  runtime::FirstRead FirstReadOf(const void* buffer, int64_t chunk) const override {
+    return kernel_->FirstReadOf(buffer, chunk);
   }
 
  private:

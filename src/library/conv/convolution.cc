@@ -108,7 +108,9 @@ class GroupTile {
         const bool accumulate = rest.begin > terms.begin;
         rest.begin += block.size();
         next = rest.size() > 0 ? std::optional(NextBlock(rest)) : std::nullopt;
-        ConvolveBlock(some, block, accumulate, next);
+        ConvolveBlock(
+            some, block, accumulate,
+            next ? SourceOf(*next, 0) : (some.end == pixels.end ? call_.next_read : FirstRead()));
       }
       sums.Finish();
     }
@@ -154,11 +156,13 @@ class GroupTile {
   // The right operand is a panel as it is, wherever its rows follow each other.
   bool IsPanel() const { return kParts == 1 && stride_ == width_ && columns_ == width_; }
 
+  bool HasAllTaps() const { return class_.taps() == SaturatingProduct(s_.kernel_size); }
+
   RightBlock<Real> BlockOfKernel(const TermBlock& block, Range columns) {
     const simd::Panels<Real> panels =
         BlockAt(scratch_.panel, block.size() * kParts, columns.size() * kParts);
     if constexpr (kParts == 1) {
-      if (class_.taps() == SaturatingProduct(s_.kernel_size)) {
+      if (HasAllTaps()) {
         const T* first = KernelAt(block.taps.begin, block, columns);
         if (IsPanel()) return {{first, stride_, 0}};
         return RightBlock<Real>::ToPack(first, stride_, panels);
@@ -173,24 +177,41 @@ class GroupTile {
     return {ToRead(panels)};
   }
 
-  simd::Upcoming SourceOf(const TermBlock& block, Range columns, Range pixels) const {
+  Cut ColumnBlocks(const TermBlock& block) const {
+    return {columns_, BlockColumns<T>(block.size() * kParts)};
+  }
+
+  FirstRead SourceOf(const TermBlock& block, int64_t column_block) const {
+    const Range columns = ColumnBlocks(block)[column_block];
     const T* first = KernelAt(block.taps.begin, block, columns);
     constexpr int64_t kBytes = sizeof(T);
     return {reinterpret_cast<const char*>(first), stride_ * kBytes, block.size(),
-            columns.size() * kBytes, FetchedInRound(pixels.size())};
+            columns.size() * kBytes};
   }
 
-  void ConvolveBlock(Range pixels, const TermBlock& block, bool accumulate,
-                     const std::optional<TermBlock>& next) {
+  void ConvolveBlock(Range pixels, const TermBlock& block, bool accumulate, const FirstRead& next) {
     LocateInputs(pixels, block);
-    const Cut columns = {columns_, BlockColumns<T>(block.size() * kParts)};
-    for (int64_t i = 0; i < columns.count() && !IsCancelled(call_); ++i) {
-      simd::Upcoming upcoming;
-      if (i + 1 < columns.count()) {
-        upcoming = SourceOf(block, columns[i + 1], pixels);
-      } else if (next) {
-        upcoming = SourceOf(*next, columns[0], pixels);
+    if constexpr (kParts == 1) {
+      const auto& kernels = simd::ActiveFloatKernels<Real>();
+      if (columns_ % kernels.panel_columns == 0 && IsSliced(pixels.size(), block.channels.size()) &&
+          HasAllTaps()) {
+        return kernels.multiply_in_slices(
+            {pixels.size(),
+             columns_,
+             block.taps.size(),
+             block.channels.size(),
+             scratch_.inputs,
+             {KernelAt(block.taps.begin, block, {}), stride_, kernels.panel_columns},
+             scratch_.outputs,
+             accumulate,
+             ToFetch(next, pixels.size()),
+             scratch_.panel});
       }
+    }
+    const Cut columns = ColumnBlocks(block);
+    for (int64_t i = 0; i < columns.count() && !IsCancelled(call_); ++i) {
+      simd::Upcoming upcoming =
+          ToFetch(i + 1 < columns.count() ? SourceOf(block, i + 1) : next, pixels.size());
       const RightBlock<Real> right = BlockOfKernel(block, columns[i]);
       simd::ActiveFloatKernels<Real>().multiply_indirect(
           {pixels.size(), columns[i].size() * kParts, block.taps.size(),
@@ -234,22 +255,43 @@ class GroupTile {
 };
 
 template <typename T>
+struct GroupTiles {
+  ConvolutionShape s;
+  TileGrid grid;
+  void (GroupTile<T>::*run)(Range rows, Range terms);
+
+  void operator()(const KernelCall& call, int64_t chunk) const {
+    const Tile tile = grid[chunk];
+    for (int64_t batch = tile.batch.begin; batch < tile.batch.end && !IsCancelled(call); ++batch) {
+      GroupTile<T> group(s, batch, tile.columns, call, grid.Target<T>(call, tile));
+      (group.*run)(tile.rows, tile.terms);
+    }
+  }
+
+  // Where there is one group and one class of pixels, the terms are the kernel's rows.
+  FirstRead FirstReadOf(const void* kernel, int64_t chunk) const {
+    const Tile tile = grid[chunk];
+    constexpr int64_t kBytes = sizeof(T);
+    const int64_t rows = std::min(tile.terms.size(), kLeastBlockDepth / kPartsOf<T>);
+    return {static_cast<const char*>(kernel) +
+                (((tile.terms.begin * s.output_channels) + tile.columns.begin) * kBytes),
+            s.output_channels * kBytes, rows,
+            std::min(tile.columns.size(), BlockColumns<T>(rows * kPartsOf<T>)) * kBytes};
+  }
+};
+
+template <typename T>
 Routine InTiles(const ConvolutionShape& s, const TileGrid& grid,
                 void (GroupTile<T>::*run)(Range rows, Range terms)) {
   const int64_t tile_bytes = grid.rows.step * grid.columns.step * sizeof(T);
-  Phase tiles =
-      MakePhase({.chunks = grid.chunks(),
-                 .scratch_bytes = int64_t{sizeof(Scratch<RealOf<T>>)} +
-                                  LongSumBytes(grid.terms.step, tile_bytes),
-                 .nanoseconds = grid.nanoseconds},
-                [=](const KernelCall& call, int64_t chunk) {
-                  const Tile tile = grid[chunk];
-                  for (int64_t batch = tile.batch.begin; batch < tile.batch.end; ++batch) {
-                    if (IsCancelled(call)) return;
-                    GroupTile<T> group(s, batch, tile.columns, call, grid.Target<T>(call, tile));
-                    (group.*run)(tile.rows, tile.terms);
-                  }
-                });
+  const bool fetches =
+      run == &GroupTile<T>::Convolve && grid.batch.total == 1 && AllAre(s.input_dilation, 1);
+  Phase tiles = MakePhase({.chunks = grid.chunks(),
+                           .scratch_bytes = int64_t{sizeof(Scratch<RealOf<T>>)} +
+                                            LongSumBytes(grid.terms.step, tile_bytes),
+                           .nanoseconds = grid.nanoseconds,
+                           .fetched_buffer = fetches ? std::optional(1) : std::nullopt},
+                          GroupTiles<T>{s, grid, run});
   return WithSumOfParts(std::move(tiles), grid, s.element);
 }
 

@@ -130,6 +130,10 @@ TEST(Convolution, ShapesOfManyBlocks) {
   // Channels for several blocks.
   Check(random, {kF32, 1, 1, 700, 300, {3}, {2}, {5}, {1}, {1}, {2}, {1}});
   Check(random, {kF32, 1, 2, 350, 270, {3}, {2}, {4}, {1}, {1}, {1}, {1}});
+  // Few pixels and whole panels, which go slice by slice: with several taps in a block, or one.
+  Check(random, {kF32, 1, 1, 40, 128, {7, 7}, {3, 3}, {7, 7}, {1, 1}, {1, 1}, {1, 1}, {1, 1}});
+  Check(random, {kF32, 1, 2, 300, 64, {27}, {2}, {14}, {2}, {1}, {1}, {1}});
+  Check(random, {ElementType::kF64, 2, 1, 67, 32, {50}, {3}, {50}, {1}, {1}, {1}, {1}});
   // Pointwise, depthwise, and a long filter on one channel.
   Check(random, {kF32, 2, 1, 17, 33, {9, 9}, {1, 1}, {9, 9}, {1, 1}, {0, 0}, {1, 1}, {1, 1}});
   Check(random, {kF32, 2, 140, 1, 1, {12, 12}, {9, 9}, {12, 12}, {1, 1}, {4, 4}, {1, 1}, {1, 1}});

@@ -1,6 +1,7 @@
 #include "library/matmul/blocks.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -32,8 +33,71 @@ struct Scratch {
   Word staged[kStagedLines * kStride];  // Widened, and about to be transposed.
 };
 
+int64_t BytesOf(const Operand& x, int64_t wide_bytes) {
+  return x.narrow ? simd::ActiveNarrowKernels(*x.narrow).bytes : wide_bytes;
+}
+
+// Where the blocks of a tile lie.
 template <typename T>
-class Blocks {
+class BlockGrid {
+ public:
+  explicit BlockGrid(const TileProduct<T>& product)
+      : p_(product),
+        panel_columns_(simd::ActiveFloatKernels<RealOf<T>>().panel_columns / kPartsOf<T>),
+        has_pairs_(std::is_integral_v<T> && product.a.narrow),
+        copies_left_(product.a.narrow || product.a.column_stride != 1),
+        terms_(BlocksOfTerms(p_.k, (has_pairs_ ? 2 : 1) * p_.depth / kPartsOf<T>)),
+        columns_(
+            Cut::Evenly(p_.n, BlockColumns<T>(Words(RoundUp(terms_.step, 16)), BlockBytes(p_.m)))
+                .InUnits(panel_columns_)),
+        may_slice_(std::is_floating_point_v<T> && !copies_left_ && p_.kept_left == nullptr &&
+                   !p_.b.narrow && p_.b.column_stride == 1 && p_.wanted.flags == nullptr &&
+                   p_.n >= panel_columns_ && IsSliced(p_.m, terms_.step, p_.b.panel_stride != 0)) {}
+
+  // By its number, where the columns change fastest.
+  FirstRead SourceOf(int64_t block) const {
+    const Range columns = columns_.Take(block);
+    if (block == terms_.count()) return p_.next_read;
+    const Range terms = terms_[block];
+    const Operand& b = p_.b;
+    const bool comes_by_itself =
+        b.panel_stride != 0 || p_.k * columns.size() < kLeastFetched || IsTall(p_.m);
+    if (comes_by_itself && !may_slice_) return {};
+    const int64_t bytes = BytesOf(b, sizeof(T));
+    const char* first = RightAt(terms.begin, columns.begin);
+    if (b.column_stride != 1)
+      return {first, b.column_stride * bytes, columns.size(), terms.size() * bytes};
+    return {first, b.row_stride * bytes, terms.size(),
+            (b.panel_stride != 0 ? panel_columns_ : columns.size()) * bytes};
+  }
+
+ protected:
+  int64_t Words(int64_t terms) const {
+    return has_pairs_ ? CeilDiv(terms, 2) : terms * kPartsOf<T>;
+  }
+
+  static const char* AddressOf(const Operand& x, int64_t row, int64_t column) {
+    return x.data + (BytesOf(x, sizeof(T)) * ((row * x.row_stride) + (column * x.column_stride)));
+  }
+
+  // At the start of a panel.
+  const char* RightAt(int64_t term, int64_t column) const {
+    const Operand& b = p_.b;
+    return AddressOf(b, term,
+                     b.panel_stride == 0 ? column : column / panel_columns_ * b.panel_stride);
+  }
+
+  const TileProduct<T>& p_;
+  const int64_t panel_columns_;  // In elements.
+  const bool has_pairs_;
+  const bool copies_left_;
+  const Cut terms_;
+  const Cut columns_;
+  const bool may_slice_;
+};
+
+template <typename T>
+class Blocks : BlockGrid<T> {
  public:
   using Word = RealOf<T>;
   static constexpr int64_t kParts = kPartsOf<T>;
@@ -41,42 +105,30 @@ class Blocks {
   static_assert(sizeof(Scratch<Word>) <= kProductScratchBytes);
 
   Blocks(const TileProduct<T>& product, const KernelCall& call)
-      : p_(product),
+      : BlockGrid<T>(product),
         call_(call),
-        scratch_(*reinterpret_cast<Scratch<Word>*>(call.scratch)),
-        panel_columns_(simd::ActiveFloatKernels<Word>().panel_columns / kParts),
-        has_pairs_(std::is_integral_v<T> && product.a.narrow),
-        copies_left_(product.a.narrow || product.a.column_stride != 1) {}
+        scratch_(*reinterpret_cast<Scratch<Word>*>(call.scratch)) {}
 
   void Run() {
-    const int64_t depth = p_.depth / kParts;
-    Cut terms = Cut::Evenly(p_.k, has_pairs_ ? 2 * depth : depth);
-    terms.step = RoundUp(terms.step, 16);
-    const int64_t widest = BlockColumns<T>(Words(terms.step), BlockBytes(p_.m));
-    const Cut columns = {p_.n, RoundUp(Cut::Evenly(p_.n, widest).step, panel_columns_)};
-    const Range beyond = Range{0, p_.n + p_.further_columns}.From(p_.n, columns.step);
-    for (int64_t i = 0; i < terms.count(); ++i) {
+    int64_t blocks = 0;
+    for (int64_t i = 0; i < terms_.count(); ++i) {
       kept_rows_ = 0;
-      for (int64_t j = 0; j < columns.count() && !IsCancelled(call_); ++j) {
-        const bool is_last = j + 1 == columns.count();
-        MultiplyBlock(terms[i], columns[j],
-                      !is_last                ? SourceOf(terms[i], columns[j + 1])
-                      : i + 1 < terms.count() ? SourceOf(terms[i + 1], columns[0])
-                                              : SourceOf(terms[0], beyond));
+      for (int64_t j = 0; j < columns_.count() && !IsCancelled(call_); ++j) {
+        // Narrow numbers last longer.
+        const simd::Upcoming next =
+            ToFetch(this->SourceOf(++blocks), p_.m * sizeof(T) / BytesOf(p_.b, sizeof(T)));
+        Range columns = columns_[j];
+        if (may_slice_) columns.begin += MultiplyInSlices(terms_[i], columns, next);
+        if (columns.size() > 0) MultiplyBlock(terms_[i], columns, next);
       }
     }
   }
 
  private:
-  int64_t Words(int64_t terms) const { return has_pairs_ ? CeilDiv(terms, 2) : terms * kParts; }
-
-  static int64_t BytesOf(const Operand& x) {
-    return x.narrow ? simd::ActiveNarrowKernels(*x.narrow).bytes : sizeof(T);
-  }
-
-  static const char* AddressOf(const Operand& x, int64_t row, int64_t column) {
-    return x.data + (BytesOf(x) * ((row * x.row_stride) + (column * x.column_stride)));
-  }
+  using Grid = BlockGrid<T>;
+  using Grid::AddressOf, Grid::RightAt, Grid::Words;
+  using Grid::p_, Grid::panel_columns_, Grid::has_pairs_, Grid::copies_left_, Grid::terms_,
+      Grid::columns_, Grid::may_slice_;
 
   static const T* At(const Operand& x, int64_t row, int64_t column) {
     return reinterpret_cast<const T*>(AddressOf(x, row, column));
@@ -99,24 +151,11 @@ class Blocks {
     }
   }
 
-  simd::Upcoming SourceOf(Range terms, Range columns) const {
-    const Operand& b = p_.b;
-    if (b.panel_stride != 0 || p_.k * columns.size() < kLeastFetched || IsTall(p_.m)) return {};
-    const int64_t bytes = BytesOf(b);
-    const char* first = AddressOf(b, terms.begin, columns.begin);
-    // Narrow numbers last longer.
-    const int64_t piece = FetchedInRound(p_.m * sizeof(T) / bytes);
-    if (b.column_stride == 1)
-      return {first, b.row_stride * bytes, terms.size(), columns.size() * bytes, piece};
-    return {first, b.column_stride * bytes, columns.size(), terms.size() * bytes, piece};
-  }
-
   RightBlock<Word> Right(Range terms, Range columns) {
     const Operand& b = p_.b;
     if (b.panel_stride != 0) {
-      return {{reinterpret_cast<const Word*>(At(b, terms.begin, 0) +
-                                             (columns.begin / panel_columns_ * b.panel_stride)),
-               b.row_stride, b.panel_stride}};
+      return {{reinterpret_cast<const Word*>(RightAt(terms.begin, columns.begin)), b.row_stride,
+               b.panel_stride}};
     }
     if (kParts == 1 && !b.narrow && b.column_stride == 1 &&
         columns.size() % simd::ActiveFloatKernels<Word>().lanes == 0 &&
@@ -260,6 +299,39 @@ class Blocks {
     }
   }
 
+  // Takes the whole panels, unless there are zeros to leave out. Returns how many columns it took.
+  int64_t MultiplyInSlices(Range terms, Range columns, const simd::Upcoming& next) {
+    if constexpr (std::is_floating_point_v<T>) {
+      const auto& kernels = simd::ActiveFloatKernels<T>();
+      const T* left = At(p_.a, 0, terms.begin);
+      const auto [begin, end] =
+          kernels.find_nonzero(left, p_.a.row_stride, std::min(p_.m, kGroupRows), terms.size());
+      if (terms.size() - (end - begin) >= kLeastTrimmed) return 0;
+      std::array<const T*, kLeastTallRows> a;
+      std::array<T*, kLeastTallRows> c;
+      for (int64_t i = 0; i < p_.m; ++i) {
+        a[i] = left + (i * p_.a.row_stride);
+        c[i] = p_.c + (i * p_.c_row_stride) + columns.begin;
+      }
+      const Operand& b = p_.b;
+      const int64_t whole = columns.size() / panel_columns_ * panel_columns_;
+      kernels.multiply_in_slices(
+          {p_.m,
+           whole,
+           1,
+           terms.size(),
+           a.data(),
+           {reinterpret_cast<const T*>(RightAt(terms.begin, columns.begin)), b.row_stride,
+            b.panel_stride != 0 ? b.panel_stride : panel_columns_},
+           c.data(),
+           p_.accumulate || terms.begin > 0,
+           next,
+           scratch_.right});
+      return whole;
+    }
+    return 0;
+  }
+
   void MultiplyBlock(Range terms, Range columns, simd::Upcoming upcoming) {
     const bool accumulate = p_.accumulate || terms.begin > 0;
     RightBlock<Word> right;
@@ -291,12 +363,8 @@ class Blocks {
     }
   }
 
-  const TileProduct<T>& p_;
   const KernelCall& call_;
   Scratch<Word>& scratch_;
-  const int64_t panel_columns_;  // In elements.
-  const bool has_pairs_;
-  const bool copies_left_;
   int64_t kept_rows_ = 0;  // Of this block of terms.
 };
 
@@ -307,6 +375,16 @@ void MultiplyInBlocks(const TileProduct<T>& product, const KernelCall& call) {
   Blocks<T>(product, call).Run();
 }
 
+template <typename T>
+FirstRead FirstBlockOf(const TileProduct<T>& product) {
+  return BlockGrid<T>(product).SourceOf(0);
+}
+
+template FirstRead FirstBlockOf(const TileProduct<uint32_t>&);
+template FirstRead FirstBlockOf(const TileProduct<float>&);
+template FirstRead FirstBlockOf(const TileProduct<double>&);
+template FirstRead FirstBlockOf(const TileProduct<std::complex<float>>&);
+template FirstRead FirstBlockOf(const TileProduct<std::complex<double>>&);
 template void MultiplyInBlocks(const TileProduct<uint32_t>&, const KernelCall&);
 template void MultiplyInBlocks(const TileProduct<float>&, const KernelCall&);
 template void MultiplyInBlocks(const TileProduct<double>&, const KernelCall&);

@@ -42,7 +42,7 @@ struct TileProduct {
   int64_t c_row_stride;
   bool accumulate;
   WantedBlocks wanted;
-  int64_t further_columns = 0;       // Of b. The first of them are probably this thread's next.
+  FirstRead next_read;               // What it fetches at its end.
   void* kept_left = nullptr;         // Null, or scratch of `KeptLeftBytes`.
   int64_t depth = kLeastBlockDepth;  // The `BlockDepth` of the whole product.
 };
@@ -50,5 +50,8 @@ struct TileProduct {
 // For uint32_t, float, double and the complex types.
 template <typename T>
 void MultiplyInBlocks(const TileProduct<T>& product, const KernelCall& call);
+// It looks only at the sizes and at b.
+template <typename T>
+FirstRead FirstBlockOf(const TileProduct<T>& product);
 
 }  // namespace keel::library

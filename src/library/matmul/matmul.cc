@@ -44,13 +44,12 @@ template <typename T>
 class Tiles {
  public:
   Tiles(const MatmulShape& shape, const TileGrid& grid, const std::optional<Streaming>& streaming,
-        int64_t kept_left_bytes, int64_t depth, int cores)
+        int64_t kept_left_bytes, int64_t depth)
       : s_(shape),
         grid_(grid),
         streaming_(streaming),
         kept_left_bytes_(kept_left_bytes),
         depth_(depth),
-        has_next_tile_(grid.chunks() >= 2L * cores),
         is_in_place_(IsThick(shape.m, shape.n) && IsSmallAndPlain(shape)),
         terms_per_call_(streaming ? TermsAtATime(*streaming) : kTermsPerRun),
         left_{nullptr, s_.lhs.row_stride, s_.lhs.column_stride, AsNarrow(s_.narrow_lhs)},
@@ -70,6 +69,18 @@ class Tiles {
       MultiplySiblings(call, tile, batch, out);
       first = batch.end;
     }
+  }
+
+  bool runs_in_blocks() const { return !streaming_ && !is_in_place_; }
+
+  FirstRead FirstReadOf(const void* right, int64_t chunk) const {
+    const Tile tile = grid_[chunk];
+    return FirstBlockOf<T>({.m = tile.rows.size(),
+                            .n = tile.columns.size(),
+                            .k = std::min(tile.terms.size(), terms_per_call_),
+                            .a = left_,
+                            .b = Right(right, tile.batch.begin, tile, tile.terms.begin),
+                            .depth = depth_});
   }
 
  private:
@@ -115,12 +126,14 @@ class Tiles {
     for (int64_t term = tile.terms.begin; term < tile.terms.end; term += terms_per_call_) {
       if (IsCancelled(call)) return;
       if constexpr (!std::is_integral_v<T>) sums.Expect(terms_per_call_);
-      Multiply({rows, tile.columns.size(), tile.terms.From(term, terms_per_call_).size(),
-                Left(call, batch.begin, tile, term), Right(call, batch.begin, tile, term), corner,
-                s_.n, term > tile.terms.begin, Wanted(call, batch.begin, tile),
-                has_next_tile_ ? s_.n - tile.columns.end : 0,
-                kept_left_bytes_ > 0 ? kept_left : nullptr, depth_},
-               batch.size(), call);
+      const bool is_last = batch.end == tile.batch.end && term + terms_per_call_ >= tile.terms.end;
+      Multiply(
+          {rows, tile.columns.size(), tile.terms.From(term, terms_per_call_).size(),
+           Left(call, batch.begin, tile, term), Right(call.buffers[1], batch.begin, tile, term),
+           corner, s_.n, term > tile.terms.begin, Wanted(call, batch.begin, tile),
+           is_last ? call.next_read : FirstRead(), kept_left_bytes_ > 0 ? kept_left : nullptr,
+           depth_},
+          batch.size(), call);
     }
     if constexpr (!std::is_integral_v<T>) sums.Finish();
   }
@@ -146,11 +159,12 @@ class Tiles {
     return left;
   }
 
-  Operand Right(const KernelCall& call, int64_t batch, const Tile& tile, int64_t term) const {
+  Operand Right(const void* buffer, int64_t batch, const Tile& tile, int64_t term) const {
     Operand right = right_;
     const int64_t first = BatchOffset(s_.batch, s_.rhs, batch) + (term * right.row_stride) +
                           (tile.columns.begin * (s_.is_packed ? s_.k : right.column_stride));
-    right.data = Buffer<char>(call, 1) + (first * ByteWidth(s_.narrow_rhs.value_or(s_.element)));
+    right.data =
+        static_cast<const char*>(buffer) + (first * ByteWidth(s_.narrow_rhs.value_or(s_.element)));
     return right;
   }
 
@@ -165,7 +179,6 @@ class Tiles {
   std::optional<Streaming> streaming_;
   int64_t kept_left_bytes_;
   int64_t depth_;
-  bool has_next_tile_;  // Whether a thread is likely to go on with the tile beside its own.
   bool is_in_place_;
   int64_t terms_per_call_;
   Operand left_;
@@ -176,21 +189,24 @@ template <typename T>
 Routine InTiles(const MatmulShape& s, int cores) {
   const bool is_thin =
       std::is_floating_point_v<T> && !IsThick(s.m, s.n) && !s.is_packed && !s.narrow_lhs;
-  const ProductWork work = {s.element,  SaturatingProduct(s.batch),
-                            s.m,        s.n,
-                            s.k,        s.lhs.column_stride != 1 || s.narrow_lhs.has_value(),
-                            s.is_packed};
+  const ProductWork work = {s.element,   SaturatingProduct(s.batch),
+                            s.m,         s.n,
+                            s.k,         s.lhs.column_stride != 1 || s.narrow_lhs.has_value(),
+                            s.is_packed, true};
   const std::optional<Streaming> streaming = is_thin ? StreamingOf(s) : std::nullopt;
   const TileGrid grid = streaming ? CutBetweenLines(s, *streaming, cores)
                                   : (is_thin ? CutByShape(work) : CutForCores(work, cores));
   const int64_t siblings = streaming ? streaming->siblings : 1;
   const int64_t tile_bytes = siblings * grid.rows.step * grid.columns.step * sizeof(T);
   const int64_t kept_left_bytes = is_thin ? 0 : KeptLeftBytes(work, grid);
-  Phase tiles = MakePhase({.chunks = grid.chunks(),
-                           .scratch_bytes = kProductScratchBytes + kept_left_bytes +
-                                            LongSumBytes(grid.terms.step, tile_bytes),
-                           .nanoseconds = grid.nanoseconds},
-                          Tiles<T>(s, grid, streaming, kept_left_bytes, work.depth(), cores));
+  const Tiles<T> run(s, grid, streaming, kept_left_bytes, work.depth());
+  Phase tiles =
+      MakePhase({.chunks = grid.chunks(),
+                 .scratch_bytes = kProductScratchBytes + kept_left_bytes +
+                                  LongSumBytes(grid.terms.step, tile_bytes),
+                 .nanoseconds = grid.nanoseconds,
+                 .fetched_buffer = run.runs_in_blocks() ? std::optional(1) : std::nullopt},
+                run);
   Routine routine = WithSumOfParts(std::move(tiles), grid, s.element, s.wanted ? 3 : 2);
   if (!routine.tiles) routine.tiles = grid.AsOutputTiles();
   return routine;

@@ -151,6 +151,35 @@ TEST(Matmul, TallTilesAndEveryPaceOfFetching) {
   }
 }
 
+TEST(Matmul, SlicesOfEveryDepthAndEveryLastStrip) {
+  Random random;
+  for (const int64_t m : {13, 14, 15, 16, 17, 18, 42, 43, 49, 96, 199}) {
+    const int64_t n = random.OneOf({64, 128, 150});
+    const int64_t k = random.OneOf({32, 65, 100, 129, 263, 531});
+    MatmulShape s = {ElementType::kF32, {1, 2}, m, n, k, {{0, 3}, k + 3, 1}, {{0, 1}, n + 1, 1}};
+    ExpectRightProduct<float>(random, s, 1);
+    s.element = ElementType::kF64;
+    ExpectRightProduct<double>(random, s, 1);
+  }
+}
+
+TEST(Matmul, AChunksFirstReadIsTheCornerOfItsWeights) {
+  const std::vector<float> weights(size_t{300} * 512);
+  const MatmulShape s = {ElementType::kF32, {1, 1},          300, 512, 300,
+                         {{0, 0}, 300, 1},  {{0, 0}, 512, 1}};
+  const TileGrid grid = CutForCores({.m = 300, .n = 512, .k = 300, .sums_in_blocks = true}, 16);
+  const Phase tiles = Matmul(s, 16).phases[0];
+  ASSERT_EQ(tiles->traits().fetched_buffer, 1);
+  for (int64_t chunk = 0; chunk < grid.chunks(); ++chunk) {
+    const Tile tile = grid[chunk];
+    const FirstRead read = tiles->FirstReadOf(weights.data(), chunk);
+    EXPECT_EQ(static_cast<const void*>(read.data),
+              &weights[(tile.terms.begin * 512) + tile.columns.begin]);
+    EXPECT_EQ(read.stride, 512 * sizeof(float));
+    EXPECT_LE(read.rows, tile.terms.size());
+  }
+}
+
 TEST(Matmul, HeadsThatShareTheirLines) {
   Random random;
   for (const bool of_keys : {false, true}) {
@@ -345,6 +374,9 @@ TEST(Matmul, TheNumberOfCoresChangesTheChunksButNoBit) {
                                 {131, 530, 700},
                                 {400, 130, 700},
                                 {40, 50, 9000},
+                                {196, 256, 1000},
+                                {49, 448, 2001},
+                                {40, 64, 4096},
                                 {1, 1203, 700},
                                 {5, 1203, 700},
                                 {1203, 3, 700}}) {
@@ -365,6 +397,32 @@ TEST(Matmul, TheNumberOfCoresChangesTheChunksButNoBit) {
     };
     EXPECT_LT(Matmul(s, 1).phases[0]->traits().chunks, Matmul(s, 64).phases[0]->traits().chunks);
     EXPECT_TRUE(product(1) == product(64));
+  }
+}
+
+TEST(Matmul, SumsAreCutBetweenTheirBlocksOnlyForManyCoresAndKeepTheirBits) {
+  Random random;
+  for (const ElementType element : kElements) {
+    SCOPED_TRACE(ir::Name(element));
+    WithNumberType(element, [&]<typename T>(T) {
+      std::vector<RealOf<T>> reals(size_t{2} * 64 * 2001);
+      for (RealOf<T>& real : reals) real = static_cast<RealOf<T>>(random.Between(-999, 999)) / 7;
+      const MatmulShape s = {element, {1, 1}, 45, 64, 2001, {{0, 0}, 2001, 1}, {{0, 0}, 64, 1}};
+      testing::ForEachIsa([&] {
+        const auto product = [&](const Routine& routine) {
+          std::vector<T> out(s.m * s.n);
+          EXPECT_TRUE(testing::RunRoutine(routine, {Bytes(reals), Bytes(reals), Bytes(out)}).ok());
+          return out;
+        };
+        const Routine whole = Matmul(s, 1);
+        const Routine cut = Matmul(s, 256);
+        if (element == ElementType::kF32) {
+          EXPECT_EQ(whole.workspace_bytes, 0);
+          EXPECT_GT(cut.workspace_bytes, 0);
+        }
+        EXPECT_TRUE(product(whole) == product(cut));
+      });
+    });
   }
 }
 

@@ -30,10 +30,19 @@ inline constexpr int64_t kPartsOf = std::is_same_v<T, RealOf<T>> ? 1 : 2;
 // Whether a panel's row is several cache lines, as with AVX-512.
 bool HasWidePanels();
 
+inline constexpr int64_t kLeastTallRows = 384;
+
 // Processors with wide panels have room for two blocks: one in use, and the next being fetched. A
 // tall tile gains more from one block of twice the size, which halves the passes over its rows.
-inline bool IsTall(int64_t rows) { return rows >= 384 && HasWidePanels(); }
+inline bool IsTall(int64_t rows) { return rows >= kLeastTallRows && HasWidePanels(); }
 inline int64_t BlockBytes(int64_t rows) { return IsTall(rows) ? kTallBlockBytes : kBlockBytes; }
+
+// Whether a tile goes through its panels slice by slice. More rows hide the coming of a whole
+// block, unless that is packed already, and so is not fetched.
+inline bool IsSliced(int64_t rows, int64_t run_length, bool is_packed = false) {
+  return rows >= int64_t{2} * simd::kTileRows && rows < (is_packed ? kLeastTallRows : 200) &&
+         run_length >= 32 && HasWidePanels();
+}
 
 // How much of the next block a round fetches, so that all is there after so many rows. Sooner
 // measured slower.
@@ -42,11 +51,20 @@ inline int64_t FetchedInRound(int64_t rows) {
   return (rows >= 96 ? 2 : 4) * runtime::kAlignment;
 }
 
+inline simd::Upcoming ToFetch(const FirstRead& read, int64_t rows) {
+  return {read.data, read.stride, read.rows, read.row_bytes, FetchedInRound(rows)};
+}
+
 // In reals, for a product with so many rows in all. Each block of terms loads and stores the sums
 // once, so blocks are deep. They are shallow and wide where the left operand is copied for each
 // block of columns, and where wide panels meet few rows, which measured faster.
 inline int64_t BlockDepth(int64_t rows, bool copies_left) {
   return copies_left || (HasWidePanels() && !IsTall(rows)) ? kLeastBlockDepth : kMostBlockDepth;
+}
+
+// Each block is summed by itself, and then added to those before it.
+inline Cut BlocksOfTerms(int64_t terms, int64_t most) {
+  return Cut::Evenly(terms, most).InUnits(16);
 }
 
 // Of copied rows, in reals. Not a power of two, whose lines would share the sets of the cache.

@@ -137,19 +137,26 @@ std::vector<int64_t> StepsToTry(int64_t total, int64_t longest, int64_t shortest
   return steps;
 }
 
-// Only an output too small for many cores has its sums cut, the sooner the longer they are.
-Cut CutTerms(const ProductWork& work) {
+// Only an output too small for many cores has its sums cut, the sooner the longer they are. If
+// each block can be a part, they add up as they do in one tile, and so the cores may choose.
+std::vector<Cut> CutsOfTerms(const ProductWork& work) {
   const auto parts = [&](int64_t rows, int64_t columns, int64_t terms) {
     const int64_t tiles = work.batch * CeilDiv(work.m, rows) * CeilDiv(work.n, columns);
     return std::min(kEnoughChunks / tiles, work.k / terms);
   };
-  const double each = TileNanoseconds(work, work.m, work.n, work.k) / cost::kRoutineChunk;
   // The smallest tiles that still run well grow with the panels.
-  const int64_t short_parts =
-      HasWidePanels() ? parts(64, 64, kMostBlockDepth) : parts(24, 32, kMostBlockDepth);
-  const int64_t count =
-      std::min(std::max(short_parts, parts(192, 128, kTermsPerRun)), ToNanoseconds(each));
-  return {work.k, count < 2 ? work.k : RoundUp(CeilDiv(work.k, count), 16)};
+  const auto short_parts = [&](int64_t terms) {
+    return HasWidePanels() ? parts(64, 64, terms) : parts(24, 32, terms);
+  };
+  const Cut whole = {work.k, work.k};
+  const Cut blocks = BlocksOfTerms(work.k, work.depth() / (ir::IsComplex(work.element) ? 2 : 1));
+  if (work.sums_in_blocks && work.k <= kTermsPerRun && blocks.count() > 1 &&
+      blocks.count() <= short_parts(1))
+    return {whole, blocks};
+  const double each = TileNanoseconds(work, work.m, work.n, work.k) / cost::kRoutineChunk;
+  const int64_t count = std::min(
+      std::max(short_parts(kMostBlockDepth), parts(192, 128, kTermsPerRun)), ToNanoseconds(each));
+  return {count < 2 ? whole : Cut{work.k, RoundUp(CeilDiv(work.k, count), 16)}};
 }
 
 // The parts lie in the caches of other cores.
@@ -190,6 +197,55 @@ Phase SumOfParts(int64_t parts, const OutputTiles& tiles, int64_t reals, int out
       simd::ActiveFloatKernels<T>().add_rows(part, elements, parts - 1, range.size(), total);
     }
   });
+}
+
+struct TimedGrid {
+  TileGrid grid;
+  double end;
+};
+
+TimedGrid SoonestGrid(const ProductWork& work, Cut terms, int cores) {
+  const int64_t bytes = ir::ByteWidth(work.element);
+  const int64_t panel = PanelColumns(work.element);
+  TileGrid best = {.terms = terms, .outputs = work.batch * work.m * work.n};
+  TileGrid grid = best;
+  double soonest = std::numeric_limits<double>::infinity();
+  const std::vector<int64_t> row_steps = StepsToTry(work.m, 16 * kMaxTileRows, simd::kTileRows, 1);
+  for (const int64_t columns : StepsToTry(work.n, 16 * kMaxTileRowBytes / bytes, panel, panel)) {
+    for (const int64_t rows : row_steps) {
+      if (rows * columns * bytes > kMaxTileBytes) continue;
+      const double tile = TileNanoseconds(work, rows, columns, grid.terms.step);
+      grid.batch = {work.batch, 1};
+      grid.rows = {work.m, rows};
+      grid.columns = {work.n, columns};
+      const double total = tile * static_cast<double>(grid.chunks());
+      const double shortest = std::min<double>(cost::kRoutineChunk, total / (4.0 * cores));
+      if (grid.chunks() > cores)
+        grid.batch = Cut::Evenly(work.batch, ToNanoseconds(shortest / tile));
+      const double chunk = (tile * static_cast<double>(grid.batch.step)) + cost::kStartOfChunk;
+      const auto rounds = static_cast<double>(CeilDiv(grid.chunks(), cores));
+      const double shared = grid.chunks() > 1 && cores > 1 ? (kStraggle * chunk) + cost::kShare : 0;
+      // Where each core has rows of its own, it finds them and leaves them in its own caches.
+      const bool shares_rows =
+          grid.batch.count() * grid.rows.count() < std::min<int64_t>(cores, grid.chunks());
+      const double moved =
+          shares_rows ? static_cast<double>(work.batch * work.m * (work.n + work.k) * bytes) / cores
+                      : 0;
+      // Others wait for a core that has a very long chunk.
+      const double end = ((rounds * chunk) + shared + (moved * cost::kReadTileByte)) *
+                         std::max(1.0, chunk / cost::kLongestTile);
+      if (end >= soonest) continue;
+      soonest = end;
+      best = grid;
+      best.nanoseconds = ToNanoseconds(total);
+    }
+  }
+  if (terms.count() == 1) return {best, soonest};
+  // The parts are written as well as read.
+  const double sum = 2 * NanosecondsToSum(terms.count(), best.outputs * bytes);
+  return {best,
+          soonest + cost::kShare +
+              (sum / std::min<double>(cores, ChunksToShare(sum) + (sum / cost::kRoutineChunk)))};
 }
 
 }  // namespace
@@ -247,42 +303,9 @@ TileGrid CutByShape(const ProductWork& work) {
 }
 
 TileGrid CutForCores(const ProductWork& work, int cores) {
-  const int64_t bytes = ir::ByteWidth(work.element);
-  const int64_t panel = PanelColumns(work.element);
-  TileGrid best = {.terms = CutTerms(work), .outputs = work.batch * work.m * work.n};
-  TileGrid grid = best;
-  double soonest = std::numeric_limits<double>::infinity();
-  const std::vector<int64_t> row_steps = StepsToTry(work.m, 16 * kMaxTileRows, simd::kTileRows, 1);
-  for (const int64_t columns : StepsToTry(work.n, 16 * kMaxTileRowBytes / bytes, panel, panel)) {
-    for (const int64_t rows : row_steps) {
-      if (rows * columns * bytes > kMaxTileBytes) continue;
-      const double tile = TileNanoseconds(work, rows, columns, grid.terms.step);
-      grid.batch = {work.batch, 1};
-      grid.rows = {work.m, rows};
-      grid.columns = {work.n, columns};
-      const double total = tile * static_cast<double>(grid.chunks());
-      const double shortest = std::min<double>(cost::kRoutineChunk, total / (4.0 * cores));
-      if (grid.chunks() > cores)
-        grid.batch = Cut::Evenly(work.batch, ToNanoseconds(shortest / tile));
-      const double chunk = (tile * static_cast<double>(grid.batch.step)) + cost::kStartOfChunk;
-      const auto rounds = static_cast<double>(CeilDiv(grid.chunks(), cores));
-      const double shared = grid.chunks() > 1 && cores > 1 ? (kStraggle * chunk) + cost::kShare : 0;
-      // Where each core has rows of its own, it finds them and leaves them in its own caches.
-      const bool shares_rows =
-          grid.batch.count() * grid.rows.count() < std::min<int64_t>(cores, grid.chunks());
-      const double moved =
-          shares_rows ? static_cast<double>(work.batch * work.m * (work.n + work.k) * bytes) / cores
-                      : 0;
-      // Others wait for a core that has a very long chunk.
-      const double end = ((rounds * chunk) + shared + (moved * cost::kReadTileByte)) *
-                         std::max(1.0, chunk / cost::kLongestTile);
-      if (end >= soonest) continue;
-      soonest = end;
-      best = grid;
-      best.nanoseconds = ToNanoseconds(total);
-    }
-  }
-  return best;
+  std::vector<TimedGrid> grids;
+  for (const Cut& terms : CutsOfTerms(work)) grids.push_back(SoonestGrid(work, terms, cores));
+  return std::ranges::min(grids, {}, &TimedGrid::end).grid;
 }
 
 int64_t KeptLeftBytes(const ProductWork& work, const TileGrid& grid) {

@@ -23,7 +23,8 @@ struct ProductWork {
   int64_t k = 1;
   // Whether each tile copies its part of the left operand before use, as it does with the right.
   bool copies_left = false;
-  bool is_packed = false;  // Then it does not copy the right one.
+  bool is_packed = false;       // Then it does not copy the right one.
+  bool sums_in_blocks = false;  // Those of `BlocksOfTerms`.
 
   int64_t depth() const { return BlockDepth(m, copies_left); }
 };
@@ -53,7 +54,7 @@ struct TileGrid {
 
 // For tiles whose shape decides the order of their sums. Only the batch follows the cores.
 TileGrid CutByShape(const ProductWork& work);
-// For tiles that run in blocks. Only the rows, the columns and the batch follow the cores.
+// For tiles that run in blocks. The terms follow the cores only where that changes no sum.
 TileGrid CutForCores(const ProductWork& work, int cores);
 
 // Scratch in which a tile's first block of columns leaves the left operand for the others, with its

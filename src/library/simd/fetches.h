@@ -45,6 +45,42 @@ class UpcomingFetches {
   uintptr_t done_ = 0;
 };
 
+inline constexpr int kLinesInPanelRow = kMaxPanelBytes / kLineBytes;
+
+// Fetches a row of a wide panel for each term that all of so many strips have taken: sooner, the
+// loads of a would queue behind it. It asks for so many rows in each round, some of them again or
+// too few, which costs less than a branch.
+template <int RowsInRound>
+class PacedFetches {
+ public:
+  KEEL_INLINE explicit PacedFetches(int64_t strips) : pace_(kWholeRow * kTerms / strips) {}
+
+  KEEL_INLINE void Aim(const void* first, uintptr_t stride) {
+    row_ = first;
+    stride_ = stride;
+    part_ = 0;
+  }
+
+  // Call it before each term of a round.
+  KEEL_INLINE void Advance(int term) {
+    constexpr int kApart = kTerms / kLinesInPanelRow;
+    if (term % kApart == 0) Prefetch<Cache::kSecond>(row_, term % kTerms / kApart * kLineBytes);
+    if ((term + 1) % kTerms != 0) return;
+    part_ += pace_;
+    row_ = Beyond(row_, part_ / kWholeRow * stride_);
+    part_ %= kWholeRow;
+  }
+
+ private:
+  static constexpr int kTerms = kTermsInRound / RowsInRound;  // For each row that it asks for.
+  static constexpr uintptr_t kWholeRow = 256;
+
+  uintptr_t pace_;
+  const void* row_ = nullptr;
+  uintptr_t stride_ = 0;
+  uintptr_t part_ = 0;
+};
+
 // Fetches the places of a wide tile's sums, a few in each round. They are more cache lines than a
 // core can wait for at once, and the loads of the panel would queue behind them.
 template <typename T, int Rows, int Vectors, typename Target>

@@ -10,6 +10,7 @@
 #include "library/simd/narrow.h"
 #include "library/simd/packing.h"
 #include "library/simd/scaling.h"
+#include "library/simd/slices.h"
 #include "library/simd/strips.h"
 #include "library/simd/sums.h"
 #include "library/simd/tiles.h"
@@ -27,6 +28,7 @@ constexpr FloatKernels<T> kFloatKernels = {
     .multiply_indirect_columns = MultiplyPanel<IndirectColumnProduct, T>,
     .multiply_strips = MultiplyStrips<Terms::kWhole>,
     .multiply_indirect = MultiplyStrips<Terms::kWhole>,
+    .multiply_in_slices = kIsWide ? MultiplyInSlices<T> : nullptr,
     .find_nonzero = FindNonzero<T>,
     .are_finite = AreFinite<T>,
     .stream = {MultiplyByDots<PlainSource<T>>, MultiplyByScaling<PlainSource<T>>},

@@ -110,6 +110,20 @@ struct IndirectProduct {
   Unpacked<T> unpacked = {};
 };
 
+inline constexpr int64_t kMostSliceTerms = 128;
+
+// As an IndirectProduct, with the same bits, for at least two tiles of rows and for whole panels.
+template <typename T>
+struct SlicedProduct {
+  int64_t m, n, runs, run_length;
+  const T* const* a;  // [runs, m]
+  Panels<const T> b;  // Where it lies.
+  T* const* c;
+  bool accumulate;
+  Upcoming upcoming;  // It fetches a slice of that.
+  T* scratch;         // As wide as a panel, for kMostSliceTerms + m rows.
+};
+
 // c[m, n] = a[m, k] x panel, or +=. The columns of a lie anywhere.
 template <typename T>
 struct IndirectColumnProduct {
@@ -200,6 +214,8 @@ struct FloatKernels {
   // For any n.
   void (*multiply_strips)(const PanelProduct<T>&);
   void (*multiply_indirect)(const IndirectProduct<T>&);
+  // Null without wide panels.
+  void (*multiply_in_slices)(const SlicedProduct<T>&);
   // Columns outside which all of the rows are zero.
   Span (*find_nonzero)(const T* source, int64_t stride, int64_t rows, int64_t columns);
   // `columns` is a multiple of the lanes.

@@ -92,6 +92,21 @@ class Tile {
     }
   }
 
+  // These keep sums that are not complete.
+  template <typename Place>
+  KEEL_INLINE void Pause(Place place) const {
+    KEEL_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i)
+      Store(place(i / Vectors) + (i % Vectors * kLanes<T>), sums_[i / Vectors][i % Vectors]);
+  }
+
+  template <typename Place>
+  KEEL_INLINE void Resume(Place place) {
+    KEEL_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i)
+      sums_[i / Vectors][i % Vectors] = Load(place(i / Vectors) + (i % Vectors * kLanes<T>));
+  }
+
   template <bool Accumulate, bool IsWhole, typename Target>
   KEEL_INLINE void Write(Target target, int64_t columns) const {
     const int64_t last_lanes = columns - ((Vectors - 1) * kLanes<T>);

@@ -53,6 +53,7 @@ template <typename T, int Lanes = kLanes<T>>
 using Vector = typename VectorOf<T, Lanes>::Type;
 
 KEEL_INLINE int64_t Min(int64_t a, int64_t b) { return a < b ? a : b; }
+KEEL_INLINE int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 template <int Value>
 struct Constant {
@@ -67,11 +68,14 @@ inline constexpr int64_t kLinesInFlight = 20;
 enum class Cache : uint8_t { kFirst = 3, kSecond = 2 };
 
 // The address may be outside any object.
+KEEL_INLINE const void* Beyond(const void* at, uintptr_t bytes) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes);
+}
+
 template <Cache Into = Cache::kFirst>
 KEEL_INLINE void Prefetch(const void* at, uintptr_t bytes_ahead) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes_ahead),
-                     0, static_cast<int>(Into));
+  __builtin_prefetch(Beyond(at, bytes_ahead), 0, static_cast<int>(Into));
 }
 
 // The same pointer or index. Addresses that follow from it are worked out here, and not kept in

@@ -15,6 +15,9 @@ namespace {
 
 using Kind = Instruction::Kind;
 
+// More steps in between would have pushed what was fetched out of the cache again.
+constexpr int kFurthestFetch = 4;
+
 // Less is copied sooner than it is shared.
 constexpr int64_t kLeastCommonBytes = 16 * kKiB;
 
@@ -61,6 +64,7 @@ absl::StatusOr<std::shared_ptr<Executable>> Executable::Make(Engine& engine,
   if (made->has_collectives()) made->gangs_ = std::make_unique<Gangs>();
   made->FindPeers();
   made->FindOverlaps();
+  made->FindFetchers();
   made->FindCommonOutputs();
   return made;
 }
@@ -109,6 +113,23 @@ void Executable::FindOverlaps() {
       earlier.is_passed |=
           earlier.kind == Kind::kKernel && (later.step->may_pass >> (back - 1) & 1) != 0;
     }
+  }
+}
+
+// Only parameters and constants are fetched for a later step: the rest may not be written yet.
+void Executable::FindFetchers() {
+  const auto first_output = Address::kFirstParameter + std::ssize(plan_->parameters);
+  Instruction* last = nullptr;
+  for (Instruction& instruction : instructions_) {
+    if (instruction.kernel == nullptr) last = nullptr;
+    if (instruction.kernel == nullptr) continue;
+    const std::optional<int> buffer = instruction.kernel->traits().fetched_buffer;
+    if (!buffer) continue;
+    const int32_t entry = instruction.addresses[*buffer].entry;
+    if (last != nullptr && &instruction - last <= kFurthestFetch && entry != Address::kArena &&
+        entry < first_output)
+      last->to_next_fetcher = static_cast<int32_t>(&instruction - last);
+    last = &instruction;
   }
 }
 

@@ -47,7 +47,8 @@ struct Instruction {
   bool may_overlap = false;  // It is soon over, and needs nothing but a thread.
   bool is_passed = false;    // Some later one may start before it has ended.
   int32_t address_count = 0;
-  int32_t steps_beside = 0;  // Of a collective whose groups here all span processes.
+  int32_t steps_beside = 0;     // Of a collective whose groups here all span processes.
+  int32_t to_next_fetcher = 0;  // How many steps on is the one whose first reads it fetches, or 0.
   const Address* addresses = nullptr;
   int64_t number = 0;  // A copy's bytes, a jump's target, or the index of a collective's meeting.
   const Kernel* kernel = nullptr;
@@ -119,6 +120,7 @@ class Executable {
   void SeatDevices(const std::vector<int>& devices);
   void FindPeers();
   void FindOverlaps();
+  void FindFetchers();
   void FindCommonOutputs();
   absl::Status AddOutputs(const std::vector<MemoryKind>& kinds);
   absl::Status AddInstruction(Instruction instruction, std::span<const Slot> slots);

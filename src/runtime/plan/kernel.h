@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -54,6 +55,14 @@ class Background {
   ~Background() = default;
 };
 
+// Rows of bytes that a chunk reads before it can compute anything. They are only ever prefetched.
+struct FirstRead {
+  const char* data = nullptr;
+  int64_t stride = 0;
+  int64_t rows = 0;
+  int64_t row_bytes = 0;
+};
+
 struct KernelCall {
   void* const* buffers = nullptr;  // In the order of the step's slots.
   std::byte* scratch = nullptr;    // This thread's, aligned to kAlignment, with any contents.
@@ -67,6 +76,7 @@ struct KernelCall {
   int32_t device_index = 0;  // replica * partitions + partition
   int32_t replicas = 1;
   int32_t partitions = 1;
+  FirstRead next_read;  // Of this thread's likely next chunk, for a kernel with a `fetched_buffer`.
 };
 
 class Kernel {
@@ -79,6 +89,8 @@ class Kernel {
     bool foreign = false;  // Runs code that is not Keel's, and may never return.
     int64_t scratch_bytes = 0;
     int64_t nanoseconds = 0;  // A rough estimate for all chunks on one core.
+    // Of a kernel that fetches this buffer ahead of its use, and so can do that for the next chunk.
+    std::optional<int> fetched_buffer;
   };
 
   explicit Kernel(const Traits& traits) : traits_(traits) {}
@@ -88,6 +100,8 @@ class Kernel {
 
   const Traits& traits() const { return traits_; }
   virtual absl::Status Run(const KernelCall& call, int64_t chunk) const = 0;
+  // `buffer` is the fetched one.
+  virtual FirstRead FirstReadOf(const void* /*buffer*/, int64_t /*chunk*/) const { return {}; }
 
  private:
   Traits traits_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "runtime/sched/lanes.h"
+
 namespace keel::runtime {
 namespace {
 
@@ -37,7 +39,7 @@ Boards::Board Boards::Post(int32_t count, const Body& body) {
   entry.unfinished.store(count, kRelaxedOrder);
   // Before anything can be claimed, for the last claim clears it.
   open_.fetch_or(BitOf(board));
-  const auto start = [&](uint64_t lane) { return lane * count / lanes; };
+  const auto start = [&](int lane) -> uint64_t { return Lanes{count, lanes}.Start(lane); };
   for (int i = 0; i < lanes; ++i)
     LanesOf(board)[i].range.store((start(i + 1) << 32) | start(i), std::memory_order_release);
   return board;

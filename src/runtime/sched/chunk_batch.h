@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "runtime/sched/lanes.h"
+
 namespace keel::runtime {
 
 // A batch takes the next chunks of every thread's share. So a thread goes through one range of the
@@ -26,16 +28,12 @@ class ChunkBatch {
 
   int64_t operator[](int64_t i) const {
     if (count_ == chunks_) return i;
-    const int64_t thread = (((i + 1) * threads_) - 1) / count_;
-    return StartOfShare(chunks_, thread) + (done_ / threads_) + i - StartOfShare(count_, thread);
+    const Lanes of_batch = {count_, threads_};
+    const int64_t lane = of_batch.Of(i);
+    return Lanes{chunks_, threads_}.Start(lane) + (done_ / threads_) + i - of_batch.Start(lane);
   }
 
  private:
-  // total * thread / threads, which could overflow.
-  int64_t StartOfShare(int64_t total, int64_t thread) const {
-    return (total / threads_ * thread) + (total % threads_ * thread / threads_);
-  }
-
   int64_t chunks_;
   int64_t done_;
   int64_t threads_;

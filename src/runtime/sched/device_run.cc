@@ -15,6 +15,7 @@
 #include "lifecycle/thread_state.h"
 #include "runtime/launch/launch_queue.h"
 #include "runtime/sched/chunk_batch.h"
+#include "runtime/sched/lanes.h"
 
 namespace keel::runtime {
 namespace {
@@ -216,9 +217,32 @@ void DeviceRun::RunChunk(const Instruction& instruction, void* const* buffers,
   Report(instruction, lifecycle::Contain([&] {
            KernelCall call = Call();
            call.buffers = buffers;
-           call.scratch = ScratchOf(instruction.kernel->traits().scratch_bytes);
+           const Kernel::Traits& traits = instruction.kernel->traits();
+           call.scratch = ScratchOf(traits.scratch_bytes);
+           if (traits.fetched_buffer) call.next_read = ReadAfter(instruction, chunk);
            return instruction.kernel->Run(call, chunk);
          }));
+}
+
+// A thread goes on in its lane, and then in the same place of the next kernel.
+FirstRead DeviceRun::ReadAfter(const Instruction& instruction, int64_t chunk) const {
+  const auto lanes_of = [&](const Instruction& step) {
+    const int64_t chunks = step.kernel->traits().chunks;
+    return Lanes{chunks, std::min<int64_t>(chunks, context_->pool->threads())};
+  };
+  const Lanes lanes = lanes_of(instruction);
+  const int64_t lane = lanes.Of(chunk);
+  const Instruction* reader = &instruction;
+  int64_t next = chunk + 1;
+  if (next == lanes.Start(lane + 1)) {
+    if (instruction.to_next_fetcher == 0) return {};
+    reader += instruction.to_next_fetcher;
+    const Lanes later = lanes_of(*reader);
+    next = later.Start(lane * later.count / lanes.count);
+  }
+  const Kernel& kernel = *reader->kernel;
+  return kernel.FirstReadOf(Resolve(reader->addresses[kernel.traits().fetched_buffer.value_or(0)]),
+                            next);
 }
 
 void DeviceRun::Bind(const Instruction& instruction, void** buffers) const {

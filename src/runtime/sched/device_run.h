@@ -90,6 +90,7 @@ class DeviceRun final : Window::Runner {
   void Bind(const Instruction& instruction) { Bind(instruction, buffers_.data()); }
   void Bind(const Instruction& instruction, void** buffers) const override;
   void RunChunk(const Instruction& instruction, void* const* buffers, int64_t chunk) const override;
+  FirstRead ReadAfter(const Instruction& instruction, int64_t chunk) const;
   void RunInWindow(const Instruction& instruction, Driver driver);
   KernelCall Call() const;
   void Report(const Instruction& instruction, const absl::Status& status) const;

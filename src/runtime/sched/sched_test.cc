@@ -135,6 +135,41 @@ TEST(Window, EveryStepRunsOnceAndAfterAllThatItMayNotPass) {
   }
 }
 
+// Its first read names its chunk, and it notes what each chunk is told to fetch, or -1.
+class Fetcher final : public Kernel {
+ public:
+  Fetcher(int64_t first, int64_t chunks)
+      : Kernel({.chunks = chunks, .fetched_buffer = 0}), told(chunks), first_(first) {}
+
+  absl::Status Run(const KernelCall& call, int64_t chunk) const override {
+    told[chunk] = call.next_read.data == nullptr ? -1 : call.next_read.rows;
+    return absl::OkStatus();
+  }
+  FirstRead FirstReadOf(const void* buffer, int64_t chunk) const override {
+    return {.data = static_cast<const char*>(buffer), .rows = first_ + chunk};
+  }
+
+  mutable std::vector<int64_t> told;
+
+ private:
+  int64_t first_;
+};
+
+TEST(Lanes, AChunkFetchesForTheNextOfItsThreadUnlessThatReadsWhatIsYetToBeWritten) {
+  const auto first = std::make_shared<Fetcher>(10, 5);
+  const auto second = std::make_shared<Fetcher>(20, 6);
+  const auto third = std::make_shared<Fetcher>(30, 1);
+  TestEngine engine({.num_devices = 1, .num_threads = 2});
+  const Plan plan = PlanOf({{KernelStep{first, {kIn}}},
+                            AddOne(kIn, kOut),
+                            {KernelStep{second, {kIn}}},
+                            {KernelStep{third, {kTemporary}}}});
+  ASSERT_TRUE(engine.Run(plan).Await().ok());
+  EXPECT_THAT(first->told, testing::ElementsAre(11, 20, 13, 14, 23));
+  EXPECT_THAT(second->told, testing::ElementsAre(21, 22, -1, 24, 25, -1));
+  EXPECT_THAT(third->told, testing::ElementsAre(-1));
+}
+
 TEST(Budget, TheScratchOfAllThreadsCountsAgainstTheMachine) {
   const auto run = [](int threads) {
     TestEngine engine({.num_devices = 1, .num_threads = threads}, 4 * kMiB);
