@@ -1,8 +1,11 @@
 #include "base/os/private_pages.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -17,6 +20,13 @@ constexpr int64_t kStretchBytes = 16 * PageCutter::kLargestCut;
 
 }  // namespace
 
+bool AreAddressesLimited() {
+  return std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
+    rlimit limit = {};
+    return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+  });
+}
+
 void* MapPrivatePages(int64_t bytes) {
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return nullptr;
@@ -29,6 +39,8 @@ void* PageCutter::Map(int64_t bytes) {
   const int64_t whole = RoundUp(bytes, getpagesize());
   if (std::ssize(rest_) < whole) {
     Release();
+    // A stretch could take the addresses that someone else needs.
+    if (AreAddressesLimited()) return MapPrivatePages(bytes);
     auto* start = static_cast<std::byte*>(MapPrivatePages(kStretchBytes));
     if (start == nullptr) return MapPrivatePages(bytes);
     const size_t before_huge_page = -reinterpret_cast<uintptr_t>(start) % kHugePageBytes;

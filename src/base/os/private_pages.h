@@ -9,6 +9,9 @@
 
 namespace keel {
 
+// Whether `ulimit` bounds what the process may map.
+bool AreAddressesLimited();
+
 // Zeroed, and in huge pages where that pays. Null if refused. munmap gives it back.
 void* MapPrivatePages(int64_t bytes);
 

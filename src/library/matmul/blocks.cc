@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "library/matmul/block_grid.h"
 #include "library/matmul/matmul.h"
 
 namespace keel::library {
@@ -17,8 +18,6 @@ constexpr int64_t kGroupRows = 48;
 constexpr int64_t kMostGroupRows = kGroupRows + simd::kTileRows;
 // A right operand this small is read where it lies.
 constexpr int64_t kInPlaceBytes = 16 * kKiB;
-// Of fewer elements, the hardware finds the next block soon enough.
-constexpr int64_t kLeastFetched = 4096;
 // Zeros are worth looking for in so many terms, if each meets so many columns.
 constexpr int64_t kLeastTrimmed = 64;
 constexpr int64_t kLeastColumnsToTrim = 32;
@@ -33,71 +32,8 @@ struct Scratch {
   Word staged[kStagedLines * kStride];  // Widened, and about to be transposed.
 };
 
-int64_t BytesOf(const Operand& x, int64_t wide_bytes) {
-  return x.narrow ? simd::ActiveNarrowKernels(*x.narrow).bytes : wide_bytes;
-}
-
-// Where the blocks of a tile lie.
 template <typename T>
-class BlockGrid {
- public:
-  explicit BlockGrid(const TileProduct<T>& product)
-      : p_(product),
-        panel_columns_(simd::ActiveFloatKernels<RealOf<T>>().panel_columns / kPartsOf<T>),
-        has_pairs_(std::is_integral_v<T> && product.a.narrow),
-        copies_left_(product.a.narrow || product.a.column_stride != 1),
-        terms_(BlocksOfTerms(p_.k, (has_pairs_ ? 2 : 1) * p_.depth / kPartsOf<T>)),
-        columns_(
-            Cut::Evenly(p_.n, BlockColumns<T>(Words(RoundUp(terms_.step, 16)), BlockBytes(p_.m)))
-                .InUnits(panel_columns_)),
-        may_slice_(std::is_floating_point_v<T> && !copies_left_ && p_.kept_left == nullptr &&
-                   !p_.b.narrow && p_.b.column_stride == 1 && p_.wanted.flags == nullptr &&
-                   p_.n >= panel_columns_ && IsSliced(p_.m, terms_.step, p_.b.panel_stride != 0)) {}
-
-  // By its number, where the columns change fastest.
-  FirstRead SourceOf(int64_t block) const {
-    const Range columns = columns_.Take(block);
-    if (block == terms_.count()) return p_.next_read;
-    const Range terms = terms_[block];
-    const Operand& b = p_.b;
-    const bool comes_by_itself =
-        b.panel_stride != 0 || p_.k * columns.size() < kLeastFetched || IsTall(p_.m);
-    if (comes_by_itself && !may_slice_) return {};
-    const int64_t bytes = BytesOf(b, sizeof(T));
-    const char* first = RightAt(terms.begin, columns.begin);
-    if (b.column_stride != 1)
-      return {first, b.column_stride * bytes, columns.size(), terms.size() * bytes};
-    return {first, b.row_stride * bytes, terms.size(),
-            (b.panel_stride != 0 ? panel_columns_ : columns.size()) * bytes};
-  }
-
- protected:
-  int64_t Words(int64_t terms) const {
-    return has_pairs_ ? CeilDiv(terms, 2) : terms * kPartsOf<T>;
-  }
-
-  static const char* AddressOf(const Operand& x, int64_t row, int64_t column) {
-    return x.data + (BytesOf(x, sizeof(T)) * ((row * x.row_stride) + (column * x.column_stride)));
-  }
-
-  // At the start of a panel.
-  const char* RightAt(int64_t term, int64_t column) const {
-    const Operand& b = p_.b;
-    return AddressOf(b, term,
-                     b.panel_stride == 0 ? column : column / panel_columns_ * b.panel_stride);
-  }
-
-  const TileProduct<T>& p_;
-  const int64_t panel_columns_;  // In elements.
-  const bool has_pairs_;
-  const bool copies_left_;
-  const Cut terms_;
-  const Cut columns_;
-  const bool may_slice_;
-};
-
-template <typename T>
-class Blocks : BlockGrid<T> {
+class Blocks {
  public:
   using Word = RealOf<T>;
   static constexpr int64_t kParts = kPartsOf<T>;
@@ -105,33 +41,29 @@ class Blocks : BlockGrid<T> {
   static_assert(sizeof(Scratch<Word>) <= kProductScratchBytes);
 
   Blocks(const TileProduct<T>& product, const KernelCall& call)
-      : BlockGrid<T>(product),
+      : p_(product),
+        grid_(product),
         call_(call),
         scratch_(*reinterpret_cast<Scratch<Word>*>(call.scratch)) {}
 
   void Run() {
     int64_t blocks = 0;
-    for (int64_t i = 0; i < terms_.count(); ++i) {
+    for (int64_t i = 0; i < grid_.terms.count(); ++i) {
       kept_rows_ = 0;
-      for (int64_t j = 0; j < columns_.count() && !IsCancelled(call_); ++j) {
+      for (int64_t j = 0; j < grid_.columns.count() && !IsCancelled(call_); ++j) {
         // Narrow numbers last longer.
         const simd::Upcoming next =
-            ToFetch(this->SourceOf(++blocks), p_.m * sizeof(T) / BytesOf(p_.b, sizeof(T)));
-        Range columns = columns_[j];
-        if (may_slice_) columns.begin += MultiplyInSlices(terms_[i], columns, next);
-        if (columns.size() > 0) MultiplyBlock(terms_[i], columns, next);
+            ToFetch(grid_.SourceOf(++blocks), p_.m * sizeof(T) / BytesOf<T>(p_.b));
+        Range columns = grid_.columns[j];
+        if (grid_.may_slice) columns.begin += MultiplyInSlices(grid_.terms[i], columns, next);
+        if (columns.size() > 0) MultiplyBlock(grid_.terms[i], columns, next);
       }
     }
   }
 
  private:
-  using Grid = BlockGrid<T>;
-  using Grid::AddressOf, Grid::RightAt, Grid::Words;
-  using Grid::p_, Grid::panel_columns_, Grid::has_pairs_, Grid::copies_left_, Grid::terms_,
-      Grid::columns_, Grid::may_slice_;
-
   static const T* At(const Operand& x, int64_t row, int64_t column) {
-    return reinterpret_cast<const T*>(AddressOf(x, row, column));
+    return reinterpret_cast<const T*>(AddressOf<T>(x, row, column));
   }
 
   // Takes `lines` runs of `length` narrow elements, of which the first starts at [row, column].
@@ -140,7 +72,7 @@ class Blocks : BlockGrid<T> {
     if constexpr (kMayBeNarrow) {
       const simd::NarrowKernels& kernels =
           simd::ActiveNarrowKernels(x.narrow.value_or(simd::Narrow()));
-      const char* source = AddressOf(x, row, column);
+      const char* source = AddressOf<T>(x, row, column);
       const int64_t stride = x.column_stride == 1 ? x.row_stride : x.column_stride;
       if constexpr (std::is_integral_v<T>) {
         (lines_are_terms ? kernels.pair_rows : kernels.pair_columns)(source, stride, lines, length,
@@ -154,18 +86,18 @@ class Blocks : BlockGrid<T> {
   RightBlock<Word> Right(Range terms, Range columns) {
     const Operand& b = p_.b;
     if (b.panel_stride != 0) {
-      return {{reinterpret_cast<const Word*>(RightAt(terms.begin, columns.begin)), b.row_stride,
-               b.panel_stride}};
+      return {{reinterpret_cast<const Word*>(grid_.RightAt(terms.begin, columns.begin)),
+               b.row_stride, b.panel_stride}};
     }
     if (kParts == 1 && !b.narrow && b.column_stride == 1 &&
         columns.size() % simd::ActiveFloatKernels<Word>().lanes == 0 &&
-        (b.row_stride <= panel_columns_ ||
+        (b.row_stride <= grid_.panel_columns ||
          b.row_stride <= kInPlaceBytes / terms.size() / int64_t{sizeof(T)})) {
       return {{reinterpret_cast<const Word*>(At(b, terms.begin, columns.begin)), b.row_stride,
-               panel_columns_}};
+               grid_.panel_columns}};
     }
     const simd::Panels<Word> block =
-        BlockAt(scratch_.right, Words(terms.size()), columns.size() * kParts);
+        BlockAt(scratch_.right, grid_.Words(terms.size()), columns.size() * kParts);
     if (!b.narrow) {
       if constexpr (kParts == 1) {
         // A large block from memory comes sooner row by row than panel by panel.
@@ -193,10 +125,10 @@ class Blocks : BlockGrid<T> {
   void WidenTransposed(Range terms, Range columns, simd::Panels<Word> panel) {
     constexpr int64_t kStride = Scratch<Word>::kStride;
     for (int64_t first = columns.begin; first < columns.end;
-         first += panel_columns_, panel.data += panel.panel_stride) {
-      const int64_t count = columns.From(first, panel_columns_).size();
+         first += grid_.panel_columns, panel.data += panel.panel_stride) {
+      const int64_t count = columns.From(first, grid_.panel_columns).size();
       Widen(p_.b, terms.begin, first, count, terms.size(), false, {scratch_.staged, kStride});
-      PackPanels(scratch_.staged, 1, kStride, Words(terms.size()), count, panel);
+      PackPanels(scratch_.staged, 1, kStride, grid_.Words(terms.size()), count, panel);
     }
   }
 
@@ -225,7 +157,7 @@ class Blocks : BlockGrid<T> {
     } else {
       constexpr int64_t kWidth = Scratch<Word>::kStagedLines;
       Widen(a, rows.begin, terms.begin, terms.size(), rows.size(), true, {scratch_.staged, kWidth});
-      TransposeInto(scratch_.staged, kWidth, Words(terms.size()), rows.size(), target.data,
+      TransposeInto(scratch_.staged, kWidth, grid_.Words(terms.size()), rows.size(), target.data,
                     target.stride);
     }
   }
@@ -236,7 +168,7 @@ class Blocks : BlockGrid<T> {
       const auto [data, stride] = KeptFrom(rows.begin);
       return {{data, stride}, kept_rows_ - rows.end};
     }
-    if (!copies_left_) {
+    if (!grid_.copies_left) {
       const auto* data = reinterpret_cast<const Word*>(At(p_.a, rows.begin, terms.begin));
       return {{data, p_.a.row_stride * kParts}, p_.m - rows.end};
     }
@@ -273,7 +205,7 @@ class Blocks : BlockGrid<T> {
       const auto& kernels = simd::ActiveFloatKernels<T>();
       const auto [begin, end] = kernels.find_nonzero(left.data, left.stride, rows, words.size());
       if (words.size() - (end - begin) < kLeastTrimmed) return words;
-      const Cut panels = {RoundUp(columns, kernels.lanes), panel_columns_};
+      const Cut panels = {RoundUp(columns, kernels.lanes), grid_.panel_columns};
       if (!is_finite) {
         PackNow(block, words.size(), columns);
         const simd::Panels<const Word>& right = block.panels;
@@ -291,7 +223,7 @@ class Blocks : BlockGrid<T> {
   auto Kernel() const {
     if constexpr (std::is_integral_v<T>) {
       const simd::IntegerKernels& kernels = simd::ActiveKernels().integer;
-      if (!has_pairs_) return kernels.multiply_words;
+      if (!grid_.has_pairs) return kernels.multiply_words;
       return simd::ActiveKernelsHaveVnni() ? kernels.multiply_pairs_with_vnni
                                            : kernels.multiply_pairs;
     } else {
@@ -314,15 +246,15 @@ class Blocks : BlockGrid<T> {
         c[i] = p_.c + (i * p_.c_row_stride) + columns.begin;
       }
       const Operand& b = p_.b;
-      const int64_t whole = columns.size() / panel_columns_ * panel_columns_;
+      const int64_t whole = columns.size() / grid_.panel_columns * grid_.panel_columns;
       kernels.multiply_in_slices(
           {p_.m,
            whole,
            1,
            terms.size(),
            a.data(),
-           {reinterpret_cast<const T*>(RightAt(terms.begin, columns.begin)), b.row_stride,
-            b.panel_stride != 0 ? b.panel_stride : panel_columns_},
+           {reinterpret_cast<const T*>(grid_.RightAt(terms.begin, columns.begin)), b.row_stride,
+            b.panel_stride != 0 ? b.panel_stride : grid_.panel_columns},
            c.data(),
            p_.accumulate || terms.begin > 0,
            next,
@@ -348,21 +280,23 @@ class Blocks : BlockGrid<T> {
       }
       if (wanted.size() == 0) continue;
       if (right.panels.data == nullptr) right = Right(terms, columns);
-      if (wanted.size() < columns.size()) PackNow(right, Words(terms.size()), columns.size());
+      if (wanted.size() < columns.size()) PackNow(right, grid_.Words(terms.size()), columns.size());
       const auto [left, further_rows] = Left(rows, terms);
-      const Range words = WithoutZeros({0, Words(terms.size())}, left, rows.size(), right,
+      const Range words = WithoutZeros({0, grid_.Words(terms.size())}, left, rows.size(), right,
                                        columns.size(), is_finite);
       if (words.size() == 0 && accumulate) continue;
       simd::Panels<const Word> part = right.panels;
-      part.data += ((wanted.begin - columns.begin) / panel_columns_ * part.panel_stride) +
+      part.data += ((wanted.begin - columns.begin) / grid_.panel_columns * part.panel_stride) +
                    (words.begin * part.row_stride);
       Kernel()({rows.size(), wanted.size() * kParts, words.size(), left.data + words.begin,
                 left.stride, further_rows, part, reinterpret_cast<Word*>(sums + wanted.begin),
                 p_.c_row_stride * kParts, accumulate, &upcoming, std::exchange(right.unpacked, {}),
-                words.size() == Words(terms.size()) ? Keep(rows) : simd::Rows<Word>()});
+                words.size() == grid_.Words(terms.size()) ? Keep(rows) : simd::Rows<Word>()});
     }
   }
 
+  const TileProduct<T>& p_;
+  const BlockGrid<T> grid_;
   const KernelCall& call_;
   Scratch<Word>& scratch_;
   int64_t kept_rows_ = 0;  // Of this block of terms.
@@ -375,16 +309,6 @@ void MultiplyInBlocks(const TileProduct<T>& product, const KernelCall& call) {
   Blocks<T>(product, call).Run();
 }
 
-template <typename T>
-FirstRead FirstBlockOf(const TileProduct<T>& product) {
-  return BlockGrid<T>(product).SourceOf(0);
-}
-
-template FirstRead FirstBlockOf(const TileProduct<uint32_t>&);
-template FirstRead FirstBlockOf(const TileProduct<float>&);
-template FirstRead FirstBlockOf(const TileProduct<double>&);
-template FirstRead FirstBlockOf(const TileProduct<std::complex<float>>&);
-template FirstRead FirstBlockOf(const TileProduct<std::complex<double>>&);
 template void MultiplyInBlocks(const TileProduct<uint32_t>&, const KernelCall&);
 template void MultiplyInBlocks(const TileProduct<float>&, const KernelCall&);
 template void MultiplyInBlocks(const TileProduct<double>&, const KernelCall&);

@@ -50,8 +50,5 @@ struct TileProduct {
 // For uint32_t, float, double and the complex types.
 template <typename T>
 void MultiplyInBlocks(const TileProduct<T>& product, const KernelCall& call);
-// It looks only at the sizes and at b.
-template <typename T>
-FirstRead FirstBlockOf(const TileProduct<T>& product);
 
 }  // namespace keel::library

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/cores.h"
+#include "library/matmul/block_grid.h"
 #include "library/matmul/blocks.h"
 #include "library/matmul/long_sum.h"
 #include "library/matmul/stream_grid.h"
@@ -75,12 +76,13 @@ class Tiles {
 
   FirstRead FirstReadOf(const void* right, int64_t chunk) const {
     const Tile tile = grid_[chunk];
-    return FirstBlockOf<T>({.m = tile.rows.size(),
-                            .n = tile.columns.size(),
-                            .k = std::min(tile.terms.size(), terms_per_call_),
-                            .a = left_,
-                            .b = Right(right, tile.batch.begin, tile, tile.terms.begin),
-                            .depth = depth_});
+    const TileProduct<T> product = {.m = tile.rows.size(),
+                                    .n = tile.columns.size(),
+                                    .k = std::min(tile.terms.size(), terms_per_call_),
+                                    .a = left_,
+                                    .b = Right(right, tile.batch.begin, tile, tile.terms.begin),
+                                    .depth = depth_};
+    return BlockGrid<T>(product).SourceOf(0);
   }
 
  private:
@@ -189,10 +191,14 @@ template <typename T>
 Routine InTiles(const MatmulShape& s, int cores) {
   const bool is_thin =
       std::is_floating_point_v<T> && !IsThick(s.m, s.n) && !s.is_packed && !s.narrow_lhs;
-  const ProductWork work = {s.element,   SaturatingProduct(s.batch),
-                            s.m,         s.n,
-                            s.k,         s.lhs.column_stride != 1 || s.narrow_lhs.has_value(),
-                            s.is_packed, true};
+  const ProductWork work = {.element = s.element,
+                            .batch = SaturatingProduct(s.batch),
+                            .m = s.m,
+                            .n = s.n,
+                            .k = s.k,
+                            .copies_left = s.lhs.column_stride != 1 || s.narrow_lhs.has_value(),
+                            .is_packed = s.is_packed,
+                            .sums_in_blocks = true};
   const std::optional<Streaming> streaming = is_thin ? StreamingOf(s) : std::nullopt;
   const TileGrid grid = streaming ? CutBetweenLines(s, *streaming, cores)
                                   : (is_thin ? CutByShape(work) : CutForCores(work, cores));

@@ -41,11 +41,12 @@ TEST(BlockCache, BlocksAreAlignedAndLargeOnesReused) {
 }
 
 TEST(PageCutter, MappingsAreApartAndEachGoesBackByItself) {
+  if (AreAddressesLimited()) GTEST_SKIP() << "nothing is cut under a limit on addresses";
   const auto is_mapped = [](void* page) { return msync(page, 1, MS_ASYNC) == 0; };
   PageCutter cutter;
   std::vector<std::span<char>> mappings;
   // More than one stretch.
-  for (int i = 0; i < 90; ++i) {
+  for (int i = 0; i < 99; ++i) {
     const int64_t bytes = i % 3 == 0 ? PageCutter::kLargestCut + (i % 2) : (200 * kKiB) + i;
     const std::span mapping = mappings.emplace_back(static_cast<char*>(cutter.Map(bytes)), bytes);
     ASSERT_EQ(mapping.front() | mapping.back(), 0);
