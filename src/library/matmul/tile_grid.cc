@@ -25,10 +25,12 @@ constexpr int64_t kMaxTileBytes = 2 * kMiB;
 static_assert(kProductScratchBytes + kMaxTileBytes +
                   (kMaxTileRows * StrideOfCopy(kMostBlockDepth, sizeof(double)) * sizeof(double)) <=
               runtime::kMaxScratchBytes);
-// Cores differ in speed, and come late. The last one ends about so many chunks after the others.
-constexpr double kStraggle = 0.2;
 // A left operand that could be read in place is kept only for so many blocks of columns.
 constexpr int64_t kLeastPassesToKeep = 4;
+
+// How long after the others the last core ends. Cores differ in speed, and they come late, which
+// counts only beside short chunks.
+double Straggle(double chunk) { return 0.1 * (chunk + std::min<double>(chunk, cost::kLongChunk)); }
 
 // Whether the right operand is too large to be found in a core's caches.
 bool IsRightFar(const ProductWork& work) {
@@ -224,7 +226,7 @@ TimedGrid SoonestGrid(const ProductWork& work, Cut terms, int cores) {
         grid.batch = Cut::Evenly(work.batch, ToNanoseconds(shortest / tile));
       const double chunk = (tile * static_cast<double>(grid.batch.step)) + cost::kStartOfChunk;
       const auto rounds = static_cast<double>(CeilDiv(grid.chunks(), cores));
-      const double shared = grid.chunks() > 1 && cores > 1 ? (kStraggle * chunk) + cost::kShare : 0;
+      const double shared = grid.chunks() > 1 && cores > 1 ? Straggle(chunk) + cost::kShare : 0;
       // Where each core has rows of its own, it finds them and leaves them in its own caches.
       const bool shares_rows =
           grid.batch.count() * grid.rows.count() < std::min<int64_t>(cores, grid.chunks());
