@@ -85,7 +85,7 @@ class Blocks {
 
   RightBlock<Word> Right(Range terms, Range columns) {
     const Operand& b = p_.b;
-    if (b.panel_stride != 0) {
+    if (grid_.is_packed) {
       return {{reinterpret_cast<const Word*>(grid_.RightAt(terms.begin, columns.begin)),
                b.row_stride, b.panel_stride}};
     }
@@ -254,7 +254,7 @@ class Blocks {
            terms.size(),
            a.data(),
            {reinterpret_cast<const T*>(grid_.RightAt(terms.begin, columns.begin)), b.row_stride,
-            b.panel_stride != 0 ? b.panel_stride : grid_.panel_columns},
+            grid_.is_packed ? b.panel_stride : grid_.panel_columns},
            c.data(),
            p_.accumulate || terms.begin > 0,
            next,

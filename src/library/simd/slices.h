@@ -106,8 +106,9 @@ KEEL_INLINE void MultiplySlices(const SlicedProduct<T>& p, Fetches upcoming) {
     for (int64_t run = 0; run < p.runs; ++run) {
       for (int64_t first = 0; first < p.run_length; first += step) {
         const int64_t terms = Min(step, p.run_length - first);
+        const bool is_first = run == 0 && first == 0;
         const bool is_last = run + 1 == p.runs && first + terms == p.run_length;
-        const Slice<T> slice = {p.a + (run * p.m), first, terms, b, column, b == panel, is_last};
+        const Slice<T> slice = {p.a + (run * p.m), first, terms, b, column, is_first, is_last};
         if (!is_last) {
           b += terms * p.b.row_stride;
           upcoming.Aim(b, p.b.row_stride * sizeof(T));
